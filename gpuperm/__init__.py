@@ -1,0 +1,31 @@
+"""Permutation tests of PLS and OPLS models."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from gpuperm._version import __version__
+
+if TYPE_CHECKING:
+    from gpuperm.results import FeatureResult, ModelResult
+
+# Imported on first use, so that `gpuperm --help` loads no numerical library.
+_HOMES = {
+    "FeatureResult": "gpuperm.results",
+    "ModelResult": "gpuperm.results",
+}
+
+__all__ = [
+    "FeatureResult",
+    "ModelResult",
+    "__version__",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'gpuperm' has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

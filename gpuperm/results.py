@@ -1,0 +1,278 @@
+"""What the two tests return."""
+
+from dataclasses import dataclass
+from os import PathLike
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+FEATURE_COLUMNS = (
+    "coef",
+    "z",
+    "p_marginal",
+    "p_permutation",
+    "p_value",
+    "p_adjusted",
+    "associated",
+    "selected",
+    "null_low",
+    "null_high",
+    "p_is_bound",
+    "p_approx",
+    "effect",
+    "log2_fold_change",
+    "statistic",
+    "n_missing",
+    "n_permutations",
+    "status",
+)
+
+CORRECTION_NAMES = {
+    "fdr_bh": "Benjamini-Hochberg false discovery rate",
+    "fdr_by": "Benjamini-Yekutieli false discovery rate",
+    "holm": "Holm family-wise error rate",
+    "bonferroni": "Bonferroni family-wise error rate",
+    "max_t": "step-down max-T family-wise error rate",
+}
+
+
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class Result:
+    """What every result holds.
+
+    Attributes
+    ----------
+    features, responses
+        Names. Three or more classes are one response each; two classes are one response.
+    classes
+        The class labels, empty for a numeric response. Of two, the last is the positive class.
+    settings
+        The options used, with every ``"auto"`` resolved. Plain JSON values.
+    notes
+        Whole sentences on whatever the reader must know to interpret this run.
+    n_refits
+        How many models were refitted.
+    """
+
+    features: np.ndarray
+    responses: tuple[str, ...]
+    classes: tuple[str, ...]
+    n_samples: int
+    n_refits: int
+    seed: int
+    settings: dict[str, Any]
+    notes: tuple[str, ...]
+
+    @property
+    def positive_class(self) -> str | None:
+        """The class in which a feature with a positive coefficient is higher."""
+        return self.classes[1] if len(self.classes) == 2 else None
+
+    def plot(self, kind: str | None = None, **options: Any) -> "Figure":
+        """Draw one of the result's figures; the main one by default."""
+        from gpuperm.figures import plot
+
+        return plot(self, kind, **options)
+
+    def save(self, folder: str | PathLike[str], *, overwrite: bool = False) -> None:
+        """Write the result to `folder`, from which `gpuperm.load` reads it back."""
+        from gpuperm.output import save
+
+        save(self, folder, overwrite=overwrite)
+
+
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class FeatureResult(Result):
+    """The feature test: one entry per input column, or features x responses with several responses.
+
+    Attributes
+    ----------
+    coef
+        The model's coefficient for scaled X and centred y.
+    statistic
+        The observed value of the statistic that was tested.
+    z
+        (statistic - null mean) / null SD. Rank by this: strong hits tie on their p-values.
+    p_marginal, p_permutation, p_value, p_adjusted
+        The marginal test, the refit test, the larger of the two, and that after correction.
+    associated, selected
+        Whether the marginal test alone, and `p_value`, pass the correction.
+    null_low, null_high
+        The central 1 - alpha interval of the null, on the scale of `coef` (for VIP, of `statistic`).
+    null_quantiles
+        The null on the same scale, at equally spaced levels from 0 to 1 along a last axis.
+    p_is_bound
+        The test stopped once the feature was rejected, so `p_value` is an upper bound.
+    p_approx
+        The two-sided normal tail of `z`. It never decides selection.
+    effect, log2_fold_change
+        The correlation with y; and for two classes of positive values, the log ratio of their means.
+    status
+        ``tested``, ``filtered``, ``constant`` or ``too_few_values``.
+    """
+
+    coef: np.ndarray
+    statistic: np.ndarray
+    z: np.ndarray
+    p_marginal: np.ndarray
+    p_permutation: np.ndarray
+    p_value: np.ndarray
+    p_adjusted: np.ndarray
+    associated: np.ndarray
+    selected: np.ndarray
+    null_low: np.ndarray
+    null_high: np.ndarray
+    null_quantiles: np.ndarray
+    p_is_bound: np.ndarray
+    p_approx: np.ndarray
+    effect: np.ndarray
+    log2_fold_change: np.ndarray
+    n_missing: np.ndarray
+    n_permutations: np.ndarray
+    status: np.ndarray
+
+    @property
+    def rule(self) -> str:
+        """The selection rule, in words."""
+        alpha, correction = self.settings["alpha"], self.settings["correction"]
+        if correction != "none":
+            return f"{CORRECTION_NAMES[correction]} at {alpha:g}"
+        if self.settings["null"] == "response":
+            return f"p < {alpha:g}, uncorrected"
+        return f"marginal p < {self.settings['filter_alpha']:g} and refit p < {alpha:g}, uncorrected"
+
+    def to_frame(self) -> pd.DataFrame:
+        """A row per feature (and response), in input order, indexed by the feature's name."""
+        n_responses = len(self.responses)
+        columns = {name: getattr(self, name).ravel() for name in FEATURE_COLUMNS}
+        if n_responses > 1:
+            columns = {"response": np.tile(self.responses, len(self.features)), **columns}
+        return pd.DataFrame(columns, index=pd.Index(np.repeat(self.features, n_responses), name="feature"))
+
+    def __repr__(self) -> str:
+        frame = self.to_frame()
+        lines = [
+            f"Feature test of {self.n_samples} samples x {len(self.features)} features: "
+            f"{frame['associated'].sum()} associated, {frame['selected'].sum()} selected ({self.rule})",
+            f"{self.n_refits:,} refits, seed {self.seed}",
+        ]
+        if self.positive_class is not None:
+            lines.append(f"A positive coef means higher in {self.positive_class}.")
+        top = frame[frame["selected"]].sort_values("z", key=np.abs, ascending=False, kind="stable").head(10)
+        if len(top):
+            shown = top.filter(["response", "coef", "z", "p_adjusted", "effect"])
+            lines.append(shown.to_string(float_format="{:.3g}".format))
+        return "\n".join([*lines, *self.notes])
+
+
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class ModelResult(Result):
+    """The model test. Each ``null_*`` array has one entry per permutation.
+
+    Attributes
+    ----------
+    n_components, n_orthogonal
+        The counts of the model on all samples, as given or as chosen.
+    q2, q2_repeats
+        1 - PRESS / SS: the mean over repeats of the cross-validation, and each repeat's.
+    rmsecv
+        In the units of y; with several responses, of the Y that the model saw.
+    auroc, misclassified
+        From the held-out predictions, averaged over repeats. None for a numeric response.
+    null_correlation
+        The absolute correlation of each permuted y with the real one.
+    r2_intercept, q2_intercept
+        Where the line from the real model through the permuted ones meets zero correlation.
+    curve_components, curve_r2y, curve_q2
+        R²Y and Q² against the total number of components.
+    samples, y, cv_predictions
+        Names, and samples x responses: the response (classes as 0 and 1) and its held-out predictions.
+    scores, cv_scores, score_names
+        Samples x (at most 2): the leading predictive score, then the leading orthogonal or second
+        predictive one; fitted, and held out in the first repeat.
+    score_covariance, score_correlation
+        Of each scaled feature with the leading score: the axes of the S-plot.
+    """
+
+    n_components: int
+    n_orthogonal: int
+    n_permutations: int
+    r2x: float
+    r2y: float
+    q2: float
+    rmsecv: float
+    auroc: float | None
+    misclassified: float | None
+    p_r2x: float
+    p_r2y: float
+    p_q2: float
+    p_rmsecv: float
+    p_auroc: float | None
+    p_misclassified: float | None
+    null_r2x: np.ndarray
+    null_r2y: np.ndarray
+    null_q2: np.ndarray
+    null_rmsecv: np.ndarray
+    null_auroc: np.ndarray | None
+    null_misclassified: np.ndarray | None
+    null_correlation: np.ndarray
+    q2_repeats: np.ndarray
+    r2_intercept: float
+    q2_intercept: float
+    curve_components: np.ndarray
+    curve_r2y: np.ndarray
+    curve_q2: np.ndarray
+    samples: np.ndarray
+    y: np.ndarray
+    cv_predictions: np.ndarray
+    scores: np.ndarray
+    cv_scores: np.ndarray
+    score_names: tuple[str, ...]
+    score_covariance: np.ndarray
+    score_correlation: np.ndarray
+
+    @property
+    def q2_sd(self) -> float:
+        """The standard deviation of Q² over repeats; NaN for a single repeat."""
+        return float(np.std(self.q2_repeats, ddof=1)) if len(self.q2_repeats) > 1 else float("nan")
+
+    @property
+    def significant(self) -> bool:
+        """Whether the model beats chance: `p_q2` alone decides."""
+        return bool(self.p_q2 <= self.settings["alpha"])
+
+    @property
+    def verdict(self) -> str:
+        """The outcome in plain words."""
+        if not self.significant:
+            return "no evidence that the model is better than chance"
+        if self.q2 <= 0:
+            return "an association, but the model does not predict"
+        return "the model is better than chance"
+
+    def to_frame(self) -> pd.DataFrame:
+        """A row per measure: its value, p-value, and the mean and central 95% of its null."""
+        rows = {}
+        for name in ("r2x", "r2y", "q2", "rmsecv", "auroc", "misclassified"):
+            null = getattr(self, f"null_{name}")
+            if null is not None:
+                low, high = np.quantile(null, [0.025, 0.975])
+                rows[name] = (getattr(self, name), getattr(self, f"p_{name}"), null.mean(), low, high)
+        columns = ["value", "p_value", "null_mean", "null_low", "null_high"]
+        return pd.DataFrame.from_dict(rows, orient="index", columns=columns).rename_axis("measure")
+
+    def __repr__(self) -> str:
+        spread = f" ± {self.q2_sd:.3f}" if len(self.q2_repeats) > 1 else ""
+        lines = [
+            f"Model test: {self.verdict} (Q² = {self.q2:.3f}{spread}, p = {self.p_q2:.3g})",
+            f"{self.settings['model']['name']} with {self.n_components} predictive and {self.n_orthogonal} "
+            f"orthogonal components, {self.n_samples} samples x {len(self.features)} features",
+            f"{self.n_permutations:,} permutations, seed {self.seed}",
+        ]
+        if self.positive_class is not None:
+            lines.append(f"The positive class is {self.positive_class}.")
+        return "\n".join([*lines, self.to_frame().to_string(float_format="{:.3g}".format), *self.notes])

@@ -1,0 +1,1 @@
+"""The numerical engine of gpuperm: arrays in, arrays out."""
