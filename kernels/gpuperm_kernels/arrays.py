@@ -1,0 +1,31 @@
+"""The few array operations that NumPy, CuPy and the array API standard spell differently."""
+
+import sys
+from typing import Any, TypeAlias
+
+import numpy as np
+
+Array: TypeAlias = Any
+"""A NumPy or CuPy array, or any other that follows the array API standard."""
+
+
+def namespace(array: Array) -> Any:
+    return sys.modules[type(array).__module__.partition(".")[0]]
+
+
+def beside(reference: Array, host: np.ndarray) -> Array:
+    """`host`, on the device that holds `reference`."""
+    xp = namespace(reference)
+    return xp.asarray(host) if xp.__name__ == "cupy" else xp.asarray(host, device=reference.device)
+
+
+def column_dots(left: Array, right: Array) -> Array:
+    """(..., d, k) and (..., d, k) -> (..., 1, k)."""
+    return namespace(left).sum(left * right, axis=-2, keepdims=True)
+
+
+def inverse_root(squares: Array, floor: Array | float = 0.0) -> Array:
+    """1 / sqrt(squares), or 0 where they do not exceed `floor`: a spent direction adds nothing."""
+    xp = namespace(squares)
+    alive = squares > floor
+    return xp.astype(alive, xp.float64) / xp.sqrt(xp.where(alive, squares, xp.ones_like(squares)))

@@ -1,0 +1,32 @@
+"""What to fit, and what to read off the fit."""
+
+from dataclasses import dataclass
+from enum import IntEnum
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """An orthogonal filter, then PLS.
+
+    The filter is DOSC, or O-PLS where `opls` is set. `tol` is DOSC's absolute cut on singular values.
+    With one response SIMPLS and NIPALS are the same model.
+    """
+
+    n_components: int
+    n_orthogonal: int = 0
+    opls: bool = False
+    simpls: bool = True
+    tol: float | None = None
+
+    @property
+    def cuts(self) -> bool:
+        return self.tol is not None and self.n_orthogonal > 0
+
+
+class Statistic(IntEnum):
+    """The numbers are shared with the CUDA source."""
+
+    BETA_A = 0
+    BETA_B = 1
+    STUDENTIZED = 2
+    VIP = 3

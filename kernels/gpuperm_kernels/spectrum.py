@@ -1,0 +1,68 @@
+"""The one factorisation of X that all refits share."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from gpuperm_kernels.columns import Columns, blocks
+
+EPS = float(np.finfo(np.float64).eps)
+
+GRAM_CONDITION = 1e5
+"""A Gram matrix squares the condition number; up to this one it still leaves 11 digits."""
+
+
+@dataclass(frozen=True)
+class Spectrum:
+    """X = U S V' at the numerical rank r: `vectors` is U (n x r); smaller singular values than `cutoff` are 0."""
+
+    vectors: np.ndarray
+    singular_values: np.ndarray
+    cutoff: float
+
+    @property
+    def rank(self) -> int:
+        return len(self.singular_values)
+
+    @property
+    def eigenvalues(self) -> np.ndarray:
+        return self.singular_values**2
+
+
+def compress(columns: Columns, features: np.ndarray | None = None) -> np.ndarray:
+    """F with at most n columns and FF' = XX', without squaring the condition number."""
+    n_samples = columns.shape[0]
+    held = [np.empty((0, n_samples))]
+    for block in blocks(columns, features):
+        held.append(block)
+        if sum(map(len, held)) > 2 * n_samples:
+            held = [np.linalg.qr(np.concatenate(held), mode="r")]
+    rows = np.concatenate(held)
+    return (np.linalg.qr(rows, mode="r") if len(rows) > n_samples else rows).T
+
+
+def decompose(columns: Columns, n_means: int = 1, offset: float = 0.0) -> Spectrum:
+    """Factor X, from whose columns `n_means` means were subtracted.
+
+    `offset` is the Frobenius norm of what was subtracted. The data was rounded at that size, so a
+    direction smaller than its rounding error is not data.
+    """
+    n_samples, n_features = columns.shape
+    full_rank = min(n_samples - n_means, n_features)
+    if n_features < n_samples:
+        rows = columns.take(np.arange(n_features))
+        gram = rows @ rows.T
+    else:
+        gram = sum(block.T @ block for block in blocks(columns))
+    eigenvalues, vectors = np.linalg.eigh(gram)
+    eigenvalues, vectors = eigenvalues[::-1][:full_rank], vectors[:, ::-1][:, :full_rank]
+    if eigenvalues[-1] * GRAM_CONDITION > eigenvalues[0]:
+        values = np.sqrt(eigenvalues)
+        if n_features < n_samples:
+            vectors = rows.T @ (vectors / values)
+    else:
+        factor = rows.T if n_features < n_samples else compress(columns)
+        vectors, values, _ = np.linalg.svd(factor, full_matrices=False)
+    cutoff = EPS * (max(columns.shape) * values[0] + offset)
+    rank = min(full_rank, int(np.count_nonzero(values > cutoff)))
+    return Spectrum(np.ascontiguousarray(vectors[:, :rank]), values[:rank].copy(), float(cutoff))

@@ -1,0 +1,58 @@
+"""The DOSC scores: the leading eigenvectors of AKA, where A projects the fitted responses out."""
+
+import numpy as np
+
+from gpuperm_kernels.arrays import Array, beside, column_dots, inverse_root, namespace
+from gpuperm_kernels.stacked.pls import Kernel, orthonormalize, project_out
+
+LANCZOS_RESIDUAL = 1e-12
+"""Relative to the eigenvalue. The error of a score is this over the relative gap to the next one."""
+
+
+def exact_scores(singular_values: Array, fitted: Array, n_orthogonal: int) -> Array:
+    """In the basis where K is diagonal: (..., d, 1) and (..., d, q) -> (..., d, n_orthogonal)."""
+    xp = namespace(fitted)
+    factor = singular_values * beside(fitted, np.eye(fitted.shape[-2]))
+    return xp.linalg.svd(project_out(factor, orthonormalize(fitted)), full_matrices=False)[0][
+        ..., :n_orthogonal
+    ]
+
+
+def lanczos_scores(kernel: Kernel, fitted: Array, start: Array, n_orthogonal: int) -> tuple[Array, Array]:
+    """The scores by Lanczos steps from `start` (m, d, 1), and which of the m problems they settled."""
+    xp = namespace(start)
+    n_problems, size, n_responses = fitted.shape
+    n_steps = size - n_responses
+    # Rows, so that the vectors found so far are one contiguous block. The responses come first, which
+    # makes the projection A part of the reorthogonalisation.
+    rows = xp.empty_like(xp.broadcast_to(start, (n_problems, size, size)))
+    rows[:, :n_responses, :] = orthonormalize(fitted).mT
+    diagonal, off_diagonal = [], []
+    vector = start
+    check_at = min(8 + 2 * n_orthogonal, n_steps)
+    for step in range(n_steps + 1):
+        found = rows[:, : n_responses + step, :].mT
+        vector = project_out(project_out(vector, found), found)
+        squares = column_dots(vector, vector)
+        off_diagonal.append(xp.sqrt(squares))
+        if step == check_at:
+            values, mixes = _tridiagonal_eigh(diagonal, off_diagonal[1:-1])
+            mixes = mixes[..., -n_orthogonal:]
+            residuals = off_diagonal[-1][:, 0, :] * xp.abs(mixes[:, -1, :])
+            settled = xp.all(residuals < LANCZOS_RESIDUAL * values[:, -n_orthogonal:], axis=-1)
+            if step == n_steps or bool(xp.all(settled)):
+                break
+            check_at = min(check_at * 3 // 2, n_steps)
+        unit = vector * inverse_root(squares)
+        rows[:, n_responses + step, :] = unit[..., 0]
+        vector = kernel(unit)
+        diagonal.append(column_dots(unit, vector))
+    return found[..., n_responses:] @ xp.flip(mixes, axis=-1), settled
+
+
+def _tridiagonal_eigh(diagonal: list[Array], off_diagonal: list[Array]) -> tuple[Array, Array]:
+    xp = namespace(diagonal[0])
+    size = len(diagonal)
+    main = xp.concat(diagonal, axis=-1)
+    below = xp.concat([*off_diagonal, diagonal[0]], axis=-1) * beside(main, np.eye(size, k=-1))
+    return xp.linalg.eigh(main * beside(main, np.eye(size)) + below + below.mT)
