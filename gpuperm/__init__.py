@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from gpuperm._version import __version__
 
 if TYPE_CHECKING:
+    from gpuperm import datasets
     from gpuperm.results import FeatureResult, ModelResult
 
 # Imported on first use, so that `gpuperm --help` loads no numerical library.
@@ -18,10 +19,13 @@ __all__ = [
     "FeatureResult",
     "ModelResult",
     "__version__",
+    "datasets",
 ]
 
 
 def __getattr__(name: str) -> Any:
+    if name == "datasets":
+        return import_module("gpuperm.datasets")
     if name not in _HOMES:
         raise AttributeError(f"module 'gpuperm' has no attribute {name!r}")
     return getattr(import_module(_HOMES[name]), name)
