@@ -7,18 +7,24 @@ from gpuperm._version import __version__
 
 if TYPE_CHECKING:
     from gpuperm import datasets
+    from gpuperm.preparation import prepare
     from gpuperm.results import FeatureResult, ModelResult
+    from gpuperm.tables import read_table
 
 # Imported on first use, so that `gpuperm --help` loads no numerical library.
 _HOMES = {
     "FeatureResult": "gpuperm.results",
     "ModelResult": "gpuperm.results",
+    "prepare": "gpuperm.preparation",
+    "read_table": "gpuperm.tables",
 }
 
 __all__ = [
     "FeatureResult",
     "ModelResult",
     "__version__",
+    "prepare",
+    "read_table",
     "datasets",
 ]
 

@@ -1,0 +1,104 @@
+"""Named fields by records: the part of a grid under its header."""
+
+import re
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from gpuperm.tables.cells import DASHES, EMPTY, MISSING, NUMBER, TEXT, looks_like_number
+from gpuperm.tables.grid import Grid, Positions
+
+_WHOLE = re.compile(r"(?<=\d)\.0+$")
+# Among words these are labels, not gaps: no treatment, normal diet.
+_MEANINGFUL = frozenset({"none", "nd", "nf"})
+
+
+@dataclass(frozen=True, eq=False)
+class Fields:
+    """Field j of record i is the grid's cell ``[rows[i], columns[j]]``."""
+
+    grid: Grid
+    rows: np.ndarray
+    columns: np.ndarray
+    names: list[str]
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def records(self, which: Positions) -> "Fields":
+        return replace(self, rows=self.rows[which])
+
+    def select(self, which: Positions) -> "Fields":
+        picked = np.arange(len(self.names))[np.asarray(which) if len(which) else slice(0)]
+        return replace(self, columns=self.columns[picked], names=[self.names[j] for j in picked.tolist()])
+
+    @cached_property
+    def kinds(self) -> np.ndarray:
+        return self.grid.kinds[_as_slice(self.rows)][:, _as_slice(self.columns)]
+
+    @cached_property
+    def numbers(self) -> np.ndarray:
+        return self.grid.numbers[_as_slice(self.rows)][:, _as_slice(self.columns)]
+
+    @cached_property
+    def has_numbers(self) -> np.ndarray:
+        return (self.kinds == NUMBER).any(axis=0)
+
+    @cached_property
+    def has_text(self) -> np.ndarray:
+        return (self.kinds == TEXT).any(axis=0)
+
+    @cached_property
+    def textual(self) -> np.ndarray:
+        """Which fields hold words, rather than measurements with a fault in them."""
+        textual = self.has_text & ~self.has_numbers
+        for j in np.flatnonzero(textual).tolist():
+            textual[j] = not looks_like_number(self.text(int(np.argmax(self.kinds[:, j] == TEXT)), j))
+        return textual
+
+    def text(self, i: int, j: int) -> str:
+        return self.grid.texts([self.rows[i]], [self.columns[j]])[0]
+
+    def place(self, i: int, j: int) -> str:
+        return f"{self.grid.place(self.rows[i], self.columns[j])} ({self.names[j] or 'no name'})"
+
+    @cached_property
+    def first_labels(self) -> list[str]:
+        return self.labels(0)
+
+    def labels(self, j: int) -> list[str]:
+        """A field as names or classes; empty where missing."""
+        kinds = self.grid.kinds[self.rows, self.columns[j]]
+        if (kinds == EMPTY).all():
+            return [""] * len(self)
+        texts = self.grid.texts(self.rows, [self.columns[j]])
+        for i in np.flatnonzero(kinds == NUMBER).tolist():
+            texts[i] = _WHOLE.sub("", texts[i])
+        meaningful = _MEANINGFUL | DASHES if "+" in texts else _MEANINGFUL if TEXT in kinds else set()
+        for i in np.flatnonzero(kinds == MISSING).tolist():
+            if texts[i].casefold() not in meaningful:
+                texts[i] = ""
+        return texts
+
+    def series(self, j: int) -> pd.Series:
+        """A field as whole numbers, numbers or text, whichever loses nothing."""
+        field = self.select([j])
+        if field.has_text[0]:
+            return pd.Series([label or None for label in self.labels(j)], name=self.names[j])
+        numbers = field.numbers[:, 0]
+        whole = ((np.abs(numbers) < 2**53) & (numbers == np.round(numbers)) | np.isnan(numbers)).all()
+        return pd.Series(numbers, name=self.names[j]).astype("Int64" if whole else float)
+
+    def frame(self) -> pd.DataFrame:
+        if not self.names:
+            return pd.DataFrame(index=range(len(self)))
+        return pd.concat([self.series(j) for j in range(len(self.names))], axis=1)
+
+
+def _as_slice(positions: np.ndarray) -> slice | np.ndarray:
+    """A slice where it can be one, so that a large table is not copied."""
+    if len(positions) and (np.diff(positions) == 1).all():
+        return slice(positions[0], positions[-1] + 1)
+    return positions

@@ -1,0 +1,132 @@
+"""Find a grid's header and body among titles, empty rows and footers."""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+
+from gpuperm.tables.cells import EMPTY, TEXT
+from gpuperm.tables.fields import Fields
+from gpuperm.tables.grid import Grid
+from gpuperm.tables.naming import listing, repeated
+
+_SEARCHED_ROWS = 200
+_SUMMARY_ROW = re.compile(
+    r"((grand )?total|sum|mean|average|median|sd|std|stdev|min|max|summe|gesamt|mittelwert)s?:?",
+    re.IGNORECASE,
+)
+
+
+@dataclass(frozen=True)
+class Page:
+    """A table's body, and the label rows that MS-DIAL writes above the header, by name."""
+
+    body: Fields
+    above: dict[str, tuple[int, int]]  # the row, and the column that holds the name
+    header_line: int
+
+
+def find_page(grid: Grid, header_line: int | None = None, short_rows: bool = False) -> Page:
+    """Split `grid` at its header. What is passed over goes to the grid's notes."""
+    filled = grid.kinds != EMPTY
+    counts = np.count_nonzero(filled, axis=1)
+    rows = np.flatnonzero(counts)
+    if not len(rows):
+        raise ValueError(f"{grid.name} is empty. Check the export.")
+    header = _header_row(grid, filled, rows, header_line)
+    above = _label_rows(grid, filled, rows[rows < header])
+    titles = [row for row in rows[rows < header] if row not in {row for row, _ in above.values()}]
+    body = rows[rows > header]
+    remarks = _remarks(grid, body, counts, header)
+    body = np.setdiff1d(body, remarks)
+    for what, skipped in (("above the header", titles), ("that hold no data", remarks)):
+        if len(skipped):
+            quoted = [f"{grid.lines[row]} ({_first_text(grid, row)[:30]})" for row in skipped]
+            grid.notes.append(f"Rows of {grid.name} {what} were passed over: {listing(quoted)}.")
+    if not len(body):
+        raise ValueError(f"{grid.name} has a header and no rows of data. Check the export.")
+
+    names = grid.texts([header], np.arange(filled.shape[1]))
+    used = filled[body].any(axis=0)
+    if grid.widths is not None:
+        names = _aligned_header(grid, names, header, body, used, short_rows)
+    columns = np.flatnonzero(used | np.array([bool(name) for name in names]))
+    fields = Fields(grid, body, columns, [names[j] for j in columns.tolist()])
+    return Page(fields, above, int(grid.lines[header]))
+
+
+def _header_row(grid: Grid, filled: np.ndarray, rows: np.ndarray, header_line: int | None) -> int:
+    """The first row that names most of the columns that are in use."""
+    if grid.header_row is not None:
+        return grid.header_row
+    if header_line is not None:
+        if header_line not in grid.lines[rows]:
+            raise ValueError(f"Row {header_line} of {grid.name} is empty. Check --header-row.")
+        return int(np.searchsorted(grid.lines, header_line))
+    top = filled[rows[:_SEARCHED_ROWS]]
+    fullest = top[top.sum(axis=1) > top.sum(axis=1).max() / 2]
+    dense = np.flatnonzero(fullest.mean(axis=0) >= 0.5)
+    for row, cells in zip(rows, top[:, dense], strict=False):
+        corner_only = len(cells) > 1 and not cells[0] and cells[1:].all()
+        if corner_only or (cells.mean() > 0.5 and cells[:2].any() and not _is_comment(grid, row)):
+            return int(row)
+    return int(rows[0])
+
+
+def _is_comment(grid: Grid, row: int) -> bool:
+    """A remark with a delimiter in it, as opposed to a header such as ``#SampleID``."""
+    short = grid.widths is not None and grid.widths[row] < np.median(grid.widths[row:][:_SEARCHED_ROWS])
+    return short and _first_text(grid, row).startswith("#")
+
+
+def _label_rows(grid: Grid, filled: np.ndarray, rows: np.ndarray) -> dict[str, tuple[int, int]]:
+    """Rows that start with empty cells, then give their name, then a label per column."""
+    found = {}
+    for row in rows.tolist():
+        columns = np.flatnonzero(filled[row])
+        name, *labels = grid.texts([row], columns)
+        if columns[0] > 0 and len(labels) > max(1, (filled.shape[1] - columns[0]) / 2) and name not in labels:
+            found[name] = (row, int(columns[0]))
+    return found
+
+
+def _remarks(grid: Grid, body: np.ndarray, counts: np.ndarray, header: int) -> np.ndarray:
+    """Lines of a single cell, and the totals and footnotes under the table."""
+    if counts[header] < 2:
+        return body[:0]
+    lone = (counts == 1) & (grid.kinds[:, 0] == TEXT)
+    remark = lone & (grid.widths == 1) if grid.widths is not None else np.zeros_like(lone)
+    for row in body[::-1] if grid.header_row is None else ():
+        first = grid.texts([row], [0])[0]
+        # A row with a name and nothing else may be a sample or a feature; a sentence is not.
+        footnote = lone[row] and (first.count(" ") > 1 or first.startswith(("#", "*")))
+        if not (remark[row] or footnote or _SUMMARY_ROW.fullmatch(first)):
+            break
+        remark[row] = True
+    return body[remark[body]]
+
+
+def _aligned_header(
+    grid: Grid, names: list[str], header: int, body: np.ndarray, used: np.ndarray, short_rows: bool
+) -> list[str]:
+    """Refuse rows that have lost or gained a cell, and mend R's header, which is one cell short."""
+    assert grid.widths is not None
+    widths, header_width = grid.widths[body], grid.widths[header]
+    usual = int(np.bincount(widths).argmax())
+    if usual == header_width + 1 and used[usual - 1] and not repeated(grid.texts(body, [0])):
+        grid.notes.append(f"The header of {grid.name} is one cell short, so its first column holds names.")
+        names, header_width = ["", *names[:-1]], usual
+    named = max(j for j, name in enumerate(names, 1) if name)
+    padded = (widths > header_width) & ~used[header_width:].any() & (widths == usual)
+    fits = ((widths >= named) | short_rows) & (widths <= header_width) | padded
+    if not fits.all():
+        row = body[np.argmin(fits)]
+        raise ValueError(
+            f"{grid.name}, row {grid.lines[row]} has {grid.widths[row]} cells, but the header in row "
+            f"{grid.lines[header]} has {header_width}. Mend the row, or give --header-row."
+        )
+    return names
+
+
+def _first_text(grid: Grid, row: int) -> str:
+    return grid.texts([row], [int(np.argmax(grid.kinds[row] != EMPTY))])[0]

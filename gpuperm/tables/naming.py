@@ -1,0 +1,93 @@
+"""Find, match and list names."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from difflib import get_close_matches
+
+from gpuperm.tables.cells import tidy
+
+_RUN_SUFFIX = re.compile(r"(\.(mzml|mzxml|mzdata|cdf|raw|d|wiff|abf))?( peak (area|height))?$", re.IGNORECASE)
+_IDENTIFIER = re.compile(
+    r"#?(sample|subject|patient|specimen|file|run|row|obs)?s?[ _.-]?(id|name|no|nr|number|#)?s?\.?"
+    r"|index|x|\.\.\.1|unnamed: 0|samplemetadata",
+    re.IGNORECASE,
+)
+
+
+def listing(names: Sequence[object], most: int | None = 8) -> str:
+    """The names in a line; of too many, the first and last few."""
+    shown = [str(name) for name in names]
+    if most is not None and len(shown) > most:
+        shown = [*shown[: most // 2], "...", *shown[-(most // 2) :]]
+    return ", ".join(shown)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def split_list(text: str) -> list[str]:
+    """The names in ``A,B``; one that holds a comma goes in double quotes."""
+    return [name.strip() for name in next(csv.reader([text], skipinitialspace=True), []) if name.strip()]
+
+
+def positions_of(name: str, names: Sequence[str]) -> list[int]:
+    """Where `name` occurs; failing that, where it does in another letter case."""
+    name = tidy(name)
+    exact = [i for i, other in enumerate(names) if other == name]
+    return exact or [i for i, other in enumerate(names) if other.casefold() == name.casefold()]
+
+
+def find_name(name: str, names: Sequence[str], noun: str, where: str, advice: str = "") -> int:
+    """The one position of `name`."""
+    found = positions_of(name, names)
+    if len(found) > 1:
+        raise ValueError(f"{where} has {len(found)} {noun}s named '{name}'. Rename all but one.")
+    if not found:
+        close = get_close_matches(name, names, n=3)
+        offer = f"Did you mean {' or '.join(close)}?" if close else f"There are: {listing(names, 12)}."
+        raise ValueError(f"There is no {noun} '{name}' in {where}. {offer} {advice}".strip())
+    return found[0]
+
+
+def repeated(names: Iterable[str]) -> list[str]:
+    return [name for name, count in Counter(names).items() if count > 1]
+
+
+def made_unique(names: Sequence[str]) -> list[str]:
+    """Later occurrences of a name get ``__2``, ``__3``, ..."""
+    if len(set(names)) == len(names):
+        return list(names)
+    taken, seen, unique = set(names), Counter[str](), []
+    for name in names:
+        seen[name] += 1
+        while seen[name] > 1 and f"{name}__{seen[name]}" in taken:
+            seen[name] += 1
+        unique.append(name if seen[name] == 1 else f"{name}__{seen[name]}")
+    return unique
+
+
+def is_identifier(header: str) -> bool:
+    """Whether a header such as ``Sample ID``, or none at all, announces names and not measurements."""
+    return header not in {"NO", "NR", "S"} and _IDENTIFIER.fullmatch(header) is not None
+
+
+def match_names(names: Sequence[str], listed: Sequence[str]) -> list[int | None]:
+    """For each name, its position in `listed`.
+
+    Names that differ only by a raw file's extension, or by what R does to a header, match when that is
+    true of exactly one name on each side.
+    """
+    exact = {name: i for i, name in enumerate(listed) if name}
+    spare_names, spare_listed = set(names) - exact.keys(), exact.keys() - set(names)
+    if not spare_names or not spare_listed:
+        return [exact.get(name) for name in names]
+    clashes = {*repeated(map(_stem, spare_names)), *repeated(map(_stem, spare_listed))}
+    loose = {stem: exact[name] for name in spare_listed if (stem := _stem(name)) not in clashes}
+    return [exact.get(name, loose.get(_stem(name))) for name in names]
+
+
+def _stem(name: str) -> str:
+    return re.sub(r"^X(?=\d)", "", re.sub(r"[^\w+]", ".", _RUN_SUFFIX.sub("", name)))
