@@ -23,9 +23,9 @@ __all__ = [
     "FeatureResult",
     "ModelResult",
     "__version__",
+    "datasets",
     "prepare",
     "read_table",
-    "datasets",
 ]
 
 
