@@ -7,12 +7,18 @@ from gpuperm._version import __version__
 
 if TYPE_CHECKING:
     from gpuperm import datasets
+    from gpuperm.estimators import OPLS, OPLSDA, OPLSR, PLS, PLSDA
     from gpuperm.preparation import prepare
     from gpuperm.results import FeatureResult, ModelResult
     from gpuperm.tables import read_table
 
 # Imported on first use, so that `gpuperm --help` loads no numerical library.
 _HOMES = {
+    "OPLS": "gpuperm.estimators",
+    "OPLSDA": "gpuperm.estimators",
+    "OPLSR": "gpuperm.estimators",
+    "PLS": "gpuperm.estimators",
+    "PLSDA": "gpuperm.estimators",
     "FeatureResult": "gpuperm.results",
     "ModelResult": "gpuperm.results",
     "prepare": "gpuperm.preparation",
@@ -20,6 +26,11 @@ _HOMES = {
 }
 
 __all__ = [
+    "OPLS",
+    "OPLSDA",
+    "OPLSR",
+    "PLS",
+    "PLSDA",
     "FeatureResult",
     "ModelResult",
     "__version__",

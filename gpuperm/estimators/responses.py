@@ -1,0 +1,62 @@
+"""From y as given to the centred columns that a model sees."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from sklearn.utils.multiclass import check_classification_targets
+
+from gpuperm.inputs.scaling import Scaling, center_and_scale
+from gpuperm_kernels.stacked.pls import orthonormalize
+
+
+class Responses(NamedTuple):
+    """`values` is samples x responses, centred and perhaps scaled; `basis` spans them and is orthonormal."""
+
+    values: np.ndarray
+    scaling: Scaling
+    basis: np.ndarray
+
+    @property
+    def rank(self) -> int:
+        return self.basis.shape[1]
+
+
+def in_row_order(X: Any, y: Any) -> Any:
+    """A pandas y in the order of a pandas X's index; any other y as it is."""
+    if not (isinstance(X, pd.DataFrame) and isinstance(y, pd.Series | pd.DataFrame)) or X.index.equals(
+        y.index
+    ):
+        return y
+    if not (y.index.is_unique and X.index.isin(y.index).all()):
+        raise ValueError(
+            "y is joined to X by index, but its index repeats or lacks samples of X; "
+            "give both the same index, or pass y.to_numpy() to match them by position."
+        )
+    return y.loc[X.index]
+
+
+def from_numbers(y: np.ndarray, scale_y: bool) -> Responses:
+    try:
+        values = np.array(y, dtype=np.float64).reshape(len(y), -1)
+    except ValueError:
+        raise ValueError("y must be numeric here; for class labels use PLSDA or OPLSDA.") from None
+    if not np.isfinite(values).all():
+        raise ValueError("y has missing or infinite values; drop those samples.")
+    several = values.shape[1] > 1
+    scaling = center_and_scale(values, "unit" if scale_y and several else "center")
+    if not scaling.factor.all():
+        which = f"Column {np.argmin(scaling.factor)} of y" if several else "y"
+        raise ValueError(f"{which} is constant, so there is nothing to model; use a response that varies.")
+    basis = orthonormalize(values)
+    return Responses(values, scaling, basis[:, basis.any(axis=0)])
+
+
+def from_labels(y: np.ndarray) -> tuple[np.ndarray, Responses]:
+    """The sorted classes; and one 0/1 column for two of them, or an unscaled indicator for each of more."""
+    check_classification_targets(y)
+    classes, codes = np.unique(y, return_inverse=True)
+    if len(classes) < 2:
+        raise ValueError(f"y holds only one class, '{classes[0]}'; give samples of at least two.")
+    indicated = np.arange(len(classes)) if len(classes) > 2 else 1
+    return classes, from_numbers(codes.reshape(-1, 1) == indicated, scale_y=False)
