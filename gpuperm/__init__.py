@@ -8,6 +8,7 @@ from gpuperm._version import __version__
 if TYPE_CHECKING:
     from gpuperm import datasets
     from gpuperm.estimators import OPLS, OPLSDA, OPLSR, PLS, PLSDA
+    from gpuperm.output import load
     from gpuperm.preparation import prepare
     from gpuperm.results import FeatureResult, ModelResult
     from gpuperm.tables import read_table
@@ -21,6 +22,7 @@ _HOMES = {
     "PLSDA": "gpuperm.estimators",
     "FeatureResult": "gpuperm.results",
     "ModelResult": "gpuperm.results",
+    "load": "gpuperm.output",
     "prepare": "gpuperm.preparation",
     "read_table": "gpuperm.tables",
 }
@@ -35,6 +37,7 @@ __all__ = [
     "ModelResult",
     "__version__",
     "datasets",
+    "load",
     "prepare",
     "read_table",
 ]

@@ -65,3 +65,9 @@ def intervals(axis: ArrayLike, mask: ArrayLike) -> list[tuple[float, float]]:
     firsts = axis[mask & ~np.r_[False, joined]]
     lasts = axis[mask & ~np.r_[joined, False]]
     return list(zip(firsts.tolist(), lasts.tolist(), strict=True))
+
+
+def spell(interval: tuple[float, float]) -> str:
+    """An interval as text: ``1898–1922``, or ``2108`` for a single point."""
+    first, last = interval
+    return f"{first:g}" if first == last else f"{first:g}{' to ' if min(interval) < 0 else '–'}{last:g}"

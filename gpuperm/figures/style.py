@@ -1,0 +1,126 @@
+"""The look that all figures share, applied without touching Matplotlib's global state."""
+
+import io
+import math
+import warnings
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+from functools import cache
+from typing import Any
+
+import matplotlib.style
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.font_manager import fontManager
+
+# Okabe and Ito's palette. Shape or position repeats whatever a colour says.
+BLUE, VERMILION, GREEN, PURPLE = "#0072B2", "#D55E00", "#009E73", "#CC79A7"
+ORANGE, SKY, INK = "#E69F00", "#56B4E9", "#222222"
+GREY, PALE = "#8C8C8C", "#C9CDD2"
+_CLASS_COLOURS = (BLUE, VERMILION, GREEN, PURPLE, ORANGE, SKY, INK)
+_CLASS_MARKERS = "os^DvP"
+_CLASS_DASHES = ("-", "--", "-.", ":")
+
+# A journal's page and column, in inches.
+PAGE_WIDTH, COLUMN_WIDTH = 7.0, 3.5
+
+# Each glyph comes from the first installed font that has it.
+_FONTS = (
+    "Arial",
+    "Liberation Sans",
+    "DejaVu Sans",
+    "Noto Sans CJK JP",
+    "Microsoft YaHei",
+    "Arial Unicode MS",
+)
+
+
+@cache
+def _settings() -> dict[str, Any]:
+    installed = {font.name for font in fontManager.ttflist}
+    return {
+        "font.family": [*(name for name in _FONTS if name in installed), "sans-serif"],
+        "font.size": 8,
+        "text.parse_math": False,
+        "axes.titlesize": 9,
+        "axes.titlelocation": "left",
+        "axes.linewidth": 0.6,
+        "axes.spines.top": False,
+        "axes.spines.right": False,
+        "axes.formatter.limits": (-4, 6),
+        "axes.formatter.useoffset": False,
+        "xtick.major.width": 0.6,
+        "ytick.major.width": 0.6,
+        "lines.linewidth": 1.1,
+        "legend.frameon": False,
+        "legend.handlelength": 1.5,
+        "legend.handletextpad": 0.5,
+        "legend.columnspacing": 1.4,
+        "svg.fonttype": "none",  # text stays editable
+        "svg.hashsalt": "gpuperm",  # the same result gives the same file
+    }
+
+
+def house_style() -> AbstractContextManager[None]:
+    return matplotlib.style.context(["default", _settings()])
+
+
+class NotebookFigure(Figure):
+    """A figure that a notebook shows although pyplot does not know of it."""
+
+    def _repr_png_(self) -> bytes:
+        return _encode(self, format="png", dpi=130)
+
+
+def panels(
+    count: int = 1, *, size: tuple[float, float] = (COLUMN_WIDTH, 3.2), columns: int = 1
+) -> tuple[Figure, list[Axes]]:
+    """A figure of `count` panels, each `size` inches."""
+    columns = min(columns, count)
+    rows = math.ceil(count / columns)
+    figure = NotebookFigure(figsize=(size[0] * columns, size[1] * rows), layout="constrained")
+    return figure, [figure.add_subplot(rows, columns, index + 1) for index in range(count)]
+
+
+def legend_below(
+    figure: Figure, entries: Sequence[tuple[str, Artist]] | None = None, columns: int = 5
+) -> None:
+    """One legend for all panels, where it can hide no data. By default, of whatever has a label."""
+    if entries is None:
+        found = (zip(*axes.get_legend_handles_labels(), strict=True) for axes in figure.axes)
+        entries = list({label: handle for panel in found for handle, label in panel}.items())
+    labels, handles = [label for label, _ in entries], [handle for _, handle in entries]
+    for key in figure.legend(handles, labels, loc="outside lower center", ncols=columns).get_lines():
+        key.set_markersize(4.5)  # a crowded plot's dots are too small for a key
+
+
+def class_look(index: int) -> tuple[str, str, str]:
+    """The colour, marker and dashes of a class."""
+    colour, marker, dashes = (
+        choices[index % len(choices)] for choices in (_CLASS_COLOURS, _CLASS_MARKERS, _CLASS_DASHES)
+    )
+    return colour, marker, dashes
+
+
+def short(name: object, width: int = 36) -> str:
+    """A user's text on one line. A long one loses its middle, since names often differ at their ends."""
+    text = "".join(character if character.isprintable() else " " for character in str(name))
+    tail = width // 3
+    return text if len(text) <= width else f"{text[: width - tail - 1]}…{text[-tail:]}"
+
+
+def to_files(figure: Figure) -> dict[str, bytes]:
+    """The figure as SVG and as PNG at print resolution, by file extension. This freezes its layout."""
+    svg = _encode(figure, format="svg", dpi=200, metadata={"Date": None})
+    with house_style():
+        figure.set_layout_engine(None)  # laying out costs as much as drawing
+    return {"svg": svg, "png": _encode(figure, format="png", dpi=300, pil_kwargs={"compress_level": 2})}
+
+
+def _encode(figure: Figure, **options: Any) -> bytes:
+    buffer = io.BytesIO()
+    with house_style(), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from")  # the SVG still holds the text
+        figure.savefig(buffer, **options)
+    return buffer.getvalue()

@@ -1,0 +1,82 @@
+"""Write a run to a folder (tables, figures, report and stored arrays), and read it back."""
+
+from collections.abc import Mapping
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from gpuperm import figures
+from gpuperm.output import archive, report, spreadsheet, summary
+from gpuperm.output.folder import ARCHIVE, FIGURES, REPORT, SUMMARY, check_folder, write_files
+from gpuperm.output.methods import methods_paragraph
+from gpuperm.results import FeatureResult, ModelResult, Result
+
+__all__ = ["check_folder", "load", "methods_paragraph", "save", "write_run"]
+
+
+def save(result: Result, folder: str | PathLike[str], overwrite: bool = False) -> None:
+    """Write one result to `folder`."""
+    features = result if isinstance(result, FeatureResult) else None
+    model = result if isinstance(result, ModelResult) else None
+    write_run(folder, features=features, model=model, overwrite=overwrite)
+
+
+def write_run(
+    folder: str | PathLike[str],
+    *,
+    features: FeatureResult | None = None,
+    model: ModelResult | None = None,
+    annotations: pd.DataFrame | None = None,
+    source: Mapping[str, Any] | None = None,
+    overwrite: bool = False,
+) -> None:
+    """Write one or both tests of a data set to `folder`.
+
+    Parameters
+    ----------
+    annotations
+        A row per feature, in order. Its columns follow the result's in features.csv and in the report.
+    source
+        Plain JSON: ``table`` (a file's name), ``read`` (sentences on what was read), ``preparation``
+        (sentences for the methods paragraph) and ``command``.
+    """
+    results = {
+        test: result for test, result in (("features", features), ("model", model)) if result is not None
+    }
+    if not results:
+        raise ValueError("There is nothing to write. Give a feature result, a model result, or both.")
+    check_folder(folder, overwrite)
+
+    files, drawings = {}, {}
+    table = None if features is None else spreadsheet.feature_table(features, annotations)
+    if table is not None:
+        files["features.csv"] = spreadsheet.to_csv(table)
+    if model is not None:
+        files["model.csv"] = spreadsheet.to_csv(model.to_frame().reset_index())
+    for result in results.values():
+        for kind in figures.kinds_of(result):
+            encoded = figures.to_files(figures.plot(result, kind))
+            files.update({f"{FIGURES}/{kind}.{extension}": content for extension, content in encoded.items()})
+            drawings[kind] = encoded["svg"]
+    files[REPORT] = report.render(features, model, table=table, drawings=drawings, source=source or {})
+    files[ARCHIVE] = archive.pack(results)
+    files[SUMMARY] = summary.run_json(results, source, [*files, SUMMARY])
+    write_files(folder, files, overwrite)
+
+
+def load(folder: str | PathLike[str], test: str | None = None) -> Result:
+    """Read back the result that `save` or the command line wrote to `folder`.
+
+    Where it holds both, this is the feature result, unless `test` is ``"model"``.
+    """
+    path = Path(folder).expanduser() / ARCHIVE
+    if not path.is_file():
+        raise ValueError(f"There is no {ARCHIVE} in {folder}. Give the folder that save() or --out wrote.")
+    results = archive.unpack(path)
+    if test is None:
+        test = "features" if "features" in results else "model"
+    if test not in results:
+        raise ValueError(f"{folder} holds no {test!r} test. Ask for {' or '.join(map(repr, results))}.")
+    return results[test]

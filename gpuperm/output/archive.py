@@ -1,0 +1,74 @@
+"""The stored form of results: one NumPy archive, without pickle.
+
+Each array is an entry ``<test>/<field>``. The entry ``header`` is JSON with the format's version and every
+other field. The fields are those of the result's dataclass. To keep old archives opening, give a new field a
+default; any other change to a field needs a new `FORMAT_VERSION` and a conversion in `unpack`.
+"""
+
+import io
+import json
+import zipfile
+import zlib
+from collections.abc import Mapping
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from gpuperm._version import __version__
+from gpuperm.results import FeatureResult, ModelResult, Result
+
+FORMAT_VERSION = 1
+RESULT_TYPES: dict[str, type[Result]] = {"features": FeatureResult, "model": ModelResult}
+_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, TypeError, ValueError, RuntimeError, OSError)
+
+
+def pack(results: Mapping[str, Result]) -> bytes:
+    """The archive of `results`, which are keyed like `RESULT_TYPES`."""
+    arrays: dict[str, Any] = {}
+    described = {}
+    for test, result in results.items():
+        values, objects = {}, {}
+        for field in fields(result):
+            value = getattr(result, field.name)
+            if not isinstance(value, np.ndarray):
+                values[field.name] = value
+            elif value.dtype.hasobject:
+                objects[field.name] = value.tolist()
+            else:
+                arrays[f"{test}/{field.name}"] = value
+        described[test] = {"values": values, "objects": objects}
+    header = {"format_version": FORMAT_VERSION, "gpuperm": __version__, "results": described}
+    arrays["header"] = np.array(json.dumps(header, default=lambda number: number.item()).encode())
+    buffer = io.BytesIO()
+    np.savez_compressed(buffer, **arrays)
+    return buffer.getvalue()
+
+
+def unpack(path: Path) -> dict[str, Result]:
+    """The results in the archive at `path`."""
+    content = io.BytesIO(path.read_bytes())
+    try:
+        with np.lib.npyio.NpzFile(content, allow_pickle=False) as archive:
+            header = json.loads(archive["header"].item())
+            version, writer = header["format_version"], header["gpuperm"]
+            if version <= FORMAT_VERSION:
+                return {test: _rebuild(test, header["results"][test], archive) for test in header["results"]}
+    except _DAMAGE as error:
+        raise ValueError(
+            f"{path} is damaged, or is not a gpuperm result ({error}). Restore it from a copy, or run again."
+        ) from error
+    raise ValueError(
+        f"{path} has format version {version}, written by gpuperm {writer}; gpuperm {__version__} "
+        f"reads up to version {FORMAT_VERSION}. Upgrade gpuperm to open it."
+    )
+
+
+def _rebuild(test: str, described: dict[str, Any], archive: Mapping[str, Any]) -> Result:
+    values = {key.removeprefix(f"{test}/"): archive[key] for key in archive if key.startswith(f"{test}/")}
+    for name, item in described["values"].items():
+        values[name] = tuple(item) if isinstance(item, list) else item
+    for name, items in described["objects"].items():
+        values[name] = np.array(items, dtype=object)
+    return RESULT_TYPES[test](**values)

@@ -1,0 +1,173 @@
+"""A methods paragraph, written from what was actually run."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from gpuperm._version import __version__
+from gpuperm.results import CORRECTION_NAMES, FeatureResult, ModelResult, Result
+
+_MODELS = {
+    "OPLSR": "direct orthogonal signal correction followed by SIMPLS (OPLSR; Lee and Lee, 2021)",
+    "OPLS": "orthogonal projections to latent structures (O-PLS)",
+    "OPLSDA": "O-PLS discriminant analysis (OPLS-DA)",
+    "PLS": "partial least squares (PLS) regression",
+    "PLSDA": "partial least squares discriminant analysis (PLS-DA)",
+}
+_SCALINGS = {
+    "unit": "mean-centred and scaled to unit variance",
+    "pareto": "mean-centred and Pareto-scaled",
+    "center": "mean-centred without scaling",
+}
+_IMPUTATIONS = {"half_min": "half the feature's smallest observed value", "median": "the feature's median"}
+_STATISTICS = {
+    "studentized": "studentized regression coefficient",
+    "beta_b": "regression coefficient",
+    "beta_a": "regression coefficient on the orthogonally filtered data",
+    "vip": "variable importance in projection (VIP)",
+}
+
+
+def methods_paragraph(
+    features: FeatureResult | None = None, model: ModelResult | None = None, preparation: Sequence[str] = ()
+) -> str:
+    """Describe one or both tests of a data set, after the sentences of `preparation`."""
+    seeds = list(dict.fromkeys(str(result.seed) for result in (model, features) if result is not None))
+    if not seeds:
+        raise ValueError("There is nothing to describe. Give a feature result, a model result, or both.")
+    sentences = [*preparation]
+    if model is not None:
+        sentences += [*_data(model), _model(model), *_design(model), *_model_test(model)]
+    if features is not None:
+        sentences += [*_data(features), _model(features), *_design(features), *_feature_test(features)]
+    sentences.append(f"The analysis was run in gpuperm {__version__} with random seed {listing(seeds)}.")
+    return " ".join(dict.fromkeys(sentences))  # what both tests share is said once
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def listing(items: Sequence[str]) -> str:
+    return items[0] if len(items) == 1 else f"{', '.join(items[:-1])} and {items[-1]}"
+
+
+def _data(result: Result) -> Iterator[str]:
+    settings, several = result.settings, len(result.responses) > 1
+    if result.classes:
+        target = f"the classes {listing(result.classes)}"
+    else:
+        target = f"the response{'s' if several else ''} {listing(result.responses)}"
+    size = f"{count(result.n_samples, 'sample')} and {count(len(result.features), 'feature')}"
+    yield f"The data comprised {size}, with {target}."
+    if settings["imputation"]:
+        yield f"Missing values were replaced by {_IMPUTATIONS[settings['imputation']]}."
+    yield f"Features were {_SCALINGS[settings['model']['scale']]}."
+    if several and not result.classes:
+        yield f"Responses were {_SCALINGS['unit' if settings['model'].get('scale_y', True) else 'center']}."
+
+
+def _model(result: Result) -> str:
+    options = result.settings["model"]
+    if isinstance(result, ModelResult):
+        predictive, orthogonal = result.n_components, result.n_orthogonal
+    else:
+        predictive, orthogonal = options.get("n_components", 1), options.get("n_orthogonal", 0)
+    components = count(predictive, "component")
+    if "n_orthogonal" in options:
+        components = f"{predictive} predictive and {count(orthogonal, 'orthogonal component')}"
+    details = f", fitted by {options['algorithm'].upper()}" if "algorithm" in options else ""
+    if options.get("tol") is not None:
+        details += f"; the filter ignored singular values below {options['tol']:g}"
+    return f"The model was {_MODELS[options['name']]} with {components}{details}."
+
+
+def _design(result: Result) -> Iterator[str]:
+    settings = result.settings
+    if settings["n_blocks"]:
+        yield f"Permutations were restricted to within {count(settings['n_blocks'], 'block')}."
+    groups = f"{count(settings['n_groups'], 'group')} of related samples"
+    if settings["grouping"] == "whole":
+        yield f"The {groups} were permuted as wholes."
+    elif settings["grouping"] == "within":
+        yield f"Values were permuted within each of the {groups}."
+
+
+def _model_test(result: ModelResult) -> Iterator[str]:
+    settings = result.settings
+    folds = f"{settings['n_folds']}-fold cross-validation"
+    repeats = f", averaged over {settings['n_repeats']} repeats" if settings["n_repeats"] > 1 else ""
+    scheme = {
+        "random": f"{folds} with folds drawn at random, independently of the response{repeats}",
+        "supplied": f"{folds} with predefined folds, within which the response was permuted",
+        "leave_one_out": f"leave-one-{'group-' if settings['n_groups'] else ''}out cross-validation",
+    }[settings["folds"]]
+    whole = "each group stayed in one fold, and " if settings["n_groups"] else ""
+    yield (
+        f"Predictive ability (Q²) was estimated by {scheme}; {whole}centring and scaling were refitted in "
+        "each training set."
+    )
+    if "auto" in (settings["model"].get("n_components"), settings["model"].get("n_orthogonal")):
+        how = "an inner cross-validation of each training set" if settings["nested"] else "cross-validation"
+        yield f"The number of components was chosen by {how}, and chosen again in every permutation."
+    draws = count(result.n_permutations, "random permutation")
+    if settings["exact"]:
+        draws = "all distinct arrangements"
+    yield (
+        f"The whole procedure was repeated for {draws} of the response, and the model was judged by the "
+        f"permutation p-value of Q² at a level of {settings['alpha']:g}."
+    )
+
+
+def _feature_test(result: FeatureResult) -> Iterator[str]:
+    settings = result.settings
+    status = result.status.reshape(len(result.features), -1)[:, 0]
+    if unusable := np.isin(status, ("constant", "too_few_values")).sum():
+        yield f"The feature test left out {count(unusable, 'feature')} with constant or too few values."
+    if settings["grouping"] == "whole":
+        yield "The feature test used group means."
+    strata = ["blocks"] * bool(settings["n_blocks"]) + ["groups"] * (settings["grouping"] == "within")
+    if strata:
+        yield f"For the feature test, features and response were first centred within {listing(strata)}."
+    yield _null(settings)
+    yield _counting(settings, count(result.n_refits, "refit"))
+    if settings["correction"] == "none":
+        rule = result.rule.removesuffix(", uncorrected")
+        yield f"Features were selected at {rule}, without correction for multiple testing."
+    else:
+        rate = f"{CORRECTION_NAMES[settings['correction']]} of {settings['alpha']:g}"
+        family = "features and responses" if len(result.responses) > 1 else "features"
+        yield f"Features were selected at a {rate}, over all usable {family}."
+
+
+def _null(settings: dict[str, Any]) -> str:
+    statistic, refit = _STATISTICS[settings["statistic"]], "refitting the model"
+    if settings["model"].get("n_orthogonal"):
+        refit += ", orthogonal filter included" if settings["refit_osc"] else " with the filter held fixed"
+    if settings["null"] == "response":
+        scale = "" if settings["statistic"] == "vip" else ", from the vector scaled to unit length,"
+        return f"Each feature's {statistic}{scale} was tested by permuting the response and {refit}."
+    moved = "that feature alone"
+    if settings["null"] == "subset":
+        moved = f"random subsets of {100 * settings['subset_fraction']:g}% of those features"
+    return (
+        "Each feature's covariance with the response was tested by permutation. For features with p < "
+        f"{settings['filter_alpha']:g}, the {statistic} was then tested, two-sided, by permuting {moved} "
+        f"and {refit}; a feature's p-value was the larger of the two."
+    )
+
+
+def _counting(settings: dict[str, Any], refits: str) -> str:
+    if settings["exact"]:
+        return f"All distinct arrangements were enumerated, for {refits} in all."
+    if settings["n_permutations"] != "auto":
+        draws = count(settings["n_permutations"], "random permutation")
+        return f"Each feature was compared with {draws}, for {refits} in all."
+    stops = settings["stopping_exceedances"]
+    marginal = "" if settings["null"] == "response" else f" ({stops['marginal']} for the covariance)"
+    return (
+        "Permutations were drawn sequentially, with anytime-valid Besag-Clifford p-values (Fischer, Barry "
+        f"and Ramdas, arXiv:2404.15586), until rejection or {stops['refit']} exceedances{marginal}, for "
+        f"{refits} in all."
+    )
