@@ -4,12 +4,13 @@ from collections.abc import Callable
 from typing import NamedTuple, TypeAlias
 
 from gpuperm_kernels.arrays import Array, column_dots, inverse_root, namespace
+from gpuperm_kernels.limits import SPENT
 
 Kernel: TypeAlias = Callable[[Array], Array]
 """v -> K v, on (..., d, k)."""
 
-SPENT = 1e-26
-"""A vector with this share of its sum of squares left after orthogonalisation is rounding error."""
+DEPENDENT = 1e-20
+"""The same for X'v, where rounding error grows with the condition number of X."""
 
 
 class Components(NamedTuple):
@@ -87,7 +88,8 @@ class LoadingSpace:
     def add(self, dual: Array) -> None:
         rest = self.project_out(self.project_out(dual))
         image = project_out(self.kernel(rest), self.removed)
-        scale = inverse_root(column_dots(rest, image))
+        known = self.images.mT @ dual
+        scale = inverse_root(column_dots(rest, image), DEPENDENT * column_dots(known, known))
         self.vectors, self.images = append(self.vectors, rest * scale), append(self.images, image * scale)
 
 
@@ -130,7 +132,10 @@ def opls_filter(kernel: Kernel, responses: Array, n_orthogonal: int) -> tuple[Ar
         predictive = project_out(predictive, scores)
         direction = space.project_out(space.project_out(predictive))
         image = kernel(direction)
-        score, _ = next_score(image, direction, scores, nothing, nothing)
-        scores = append(scores, score)
-        directions = append(directions, direction * inverse_root(column_dots(direction, image)))
+        # |X't| is at least t't. Where the loading lies within X'Y, nothing orthogonal is left to remove.
+        scale = inverse_root(
+            column_dots(direction, image), DEPENDENT * column_dots(predictive, predictive) ** 2
+        )
+        score, _ = next_score(image * scale, direction, scores, nothing, nothing)
+        scores, directions = append(scores, score), append(directions, direction * scale)
     return scores, directions
