@@ -7,7 +7,7 @@ from gpuperm._version import __version__
 
 if TYPE_CHECKING:
     from gpuperm import datasets
-    from gpuperm.estimators import OPLS, OPLSDA, OPLSR, PLS, PLSDA
+    from gpuperm.estimators import OPLS, OPLSDA, OPLSR, OSC, PLS, PLSDA
     from gpuperm.output import load
     from gpuperm.preparation import prepare
     from gpuperm.results import FeatureResult, ModelResult
@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 # Imported on first use, so that `gpuperm --help` loads no numerical library.
 _HOMES = {
+    "OSC": "gpuperm.estimators",
     "OPLS": "gpuperm.estimators",
     "OPLSDA": "gpuperm.estimators",
     "OPLSR": "gpuperm.estimators",
@@ -31,6 +32,7 @@ __all__ = [
     "OPLS",
     "OPLSDA",
     "OPLSR",
+    "OSC",
     "PLS",
     "PLSDA",
     "FeatureResult",

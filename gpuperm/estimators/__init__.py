@@ -1,6 +1,7 @@
 """scikit-learn estimators over the stacked core."""
 
 from gpuperm.estimators.classifiers import OPLSDA, PLSDA
+from gpuperm.estimators.osc import OSC
 from gpuperm.estimators.regressors import OPLS, OPLSR, PLS
 
-__all__ = ["OPLS", "OPLSDA", "OPLSR", "PLS", "PLSDA"]
+__all__ = ["OPLS", "OPLSDA", "OPLSR", "OSC", "PLS", "PLSDA"]

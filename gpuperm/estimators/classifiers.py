@@ -25,7 +25,7 @@ class LatentClassifier(ClassifierMixin, LatentModel):
         return self
 
     def decision_function(self, X: Any) -> np.ndarray:
-        """X @ coef_.T + intercept_: the fitted indicators less 0.5; for two classes, the later one's alone."""
+        """X @ coef_.T + intercept_: the fitted indicators less 0.5; of two classes, the later one's."""
         margins = self._fitted_responses(X) - MIDWAY
         return margins[:, 0] if len(self.classes_) == 2 else margins
 

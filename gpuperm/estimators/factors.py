@@ -31,8 +31,18 @@ class Factors(NamedTuple):
     loadings: np.ndarray
     rotations: np.ndarray
 
+    @property
+    def squares(self) -> np.ndarray:
+        """The sum of squares of X that each component accounts for."""
+        return np.sum(self.scores**2, axis=0) * np.sum(self.loadings**2, axis=0)
+
     def part(self, components: slice) -> "Factors":
         return Factors(*(array[:, components] for array in self))
+
+
+def ratio(above: np.ndarray, below: np.ndarray) -> np.ndarray:
+    """The quotient, or 0 for a spent component or a constant feature, whose divisor is 0."""
+    return above / np.where(below, below, np.inf)
 
 
 def rotations_of(weights: np.ndarray, loadings: np.ndarray) -> np.ndarray:
@@ -53,10 +63,15 @@ def factors_from(X: np.ndarray, scores: np.ndarray, directions: np.ndarray, n_or
     weights, loadings = np.hsplit(X.T @ np.hstack([directions, scores]), 2)
     signs = scores.any(axis=0).astype(np.float64)
     signs[:n_orthogonal] = signs_of(loadings[:, :n_orthogonal])
-    weights = weights * (signs / np.where(signs, np.linalg.norm(weights, axis=0), 1))
-    lengths = np.where(signs, np.einsum("ij,ij->j", weights, loadings), 1)
-    loadings = loadings / lengths
+    weights = weights * ratio(signs, np.linalg.norm(weights, axis=0))
+    lengths = np.einsum("ij,ij->j", weights, loadings)
+    loadings = ratio(loadings, lengths)
     return Factors(weights, scores * lengths, loadings, rotations_of(weights, loadings))
+
+
+def check_tol(tol: object) -> None:
+    if tol is not None and not (isinstance(tol, int | float | np.number) and 0 <= tol < np.inf):
+        raise ValueError(f"tol must be None or a number of at least 0, not {tol!r}.")
 
 
 def check_rank(X: Scaled, rank: int, needed: int) -> None:
@@ -87,8 +102,8 @@ def _by_spectrum(X: Scaled, Y: np.ndarray, recipe: Recipe, needed: int) -> tuple
     removed, found = diagonal.fit(singular_values, U.T @ Y, recipe)
     if not removed.any(axis=0).all():
         raise ValueError(
-            f"tol={recipe.tol} cuts too many singular values of X (the largest is {singular_values.max():.3g}) "
-            "to leave the orthogonal components; lower it, or use tol=None."
+            f"tol={recipe.tol} cuts too many singular values of X to leave the orthogonal components "
+            f"(the largest is {singular_values.max():.3g}); lower it, or use tol=None."
         )
     return U @ np.hstack([removed, found.scores]), U @ np.hstack(
         [removed / singular_values**2, found.directions]

@@ -1,12 +1,17 @@
-"""What the regressors and the classifiers share: one fit, and the scores."""
+"""What the regressors and the classifiers share: one fit, and all that is read from it."""
 
+from abc import ABC, abstractmethod
 from typing import Any, ClassVar, Self
 
 import numpy as np
+import pandas as pd
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils.validation import check_is_fitted
 
-from gpuperm.estimators.factors import fit_factors, rotations_of
-from gpuperm.estimators.preprocessing import Preprocessing
+from gpuperm.estimators import importance
+from gpuperm.estimators.distances import Plane, residual_squares
+from gpuperm.estimators.factors import Factors, check_tol, fit_factors, ratio, rotations_of
+from gpuperm.estimators.preprocessing import Preprocessing, Scaled
 from gpuperm.estimators.responses import Responses, in_row_order
 from gpuperm.inputs.options import check_choice, check_count
 from gpuperm_kernels.recipe import Recipe
@@ -14,7 +19,7 @@ from gpuperm_kernels.recipe import Recipe
 ALGORITHMS = ("simpls", "nipals")
 
 
-class LatentModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Preprocessing):
+class LatentModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Preprocessing, ABC):
     """An optional orthogonal filter, then PLS. A subclass reads y and sets the parameters that it has."""
 
     n_components: int | str | None
@@ -25,8 +30,8 @@ class LatentModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Preprocessi
     _opls: ClassVar[bool] = False
     _reads_classes: ClassVar[bool] = False
 
-    def _read_responses(self, y: np.ndarray) -> Responses:
-        raise NotImplementedError
+    @abstractmethod
+    def _read_responses(self, y: np.ndarray) -> Responses: ...
 
     def fit(self, X: Any, y: Any) -> Self:
         """Fit to X (samples x features) and y. A pandas y is joined to a pandas X by index."""
@@ -51,6 +56,7 @@ class LatentModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Preprocessi
             self.orthogonal_rotations_,
         ) = factors.part(slice(n_orthogonal))
         self._set_coefficients(responses, flat=values.ndim == 1 and not self._reads_classes)
+        self._set_summaries(scaled, responses, factors)
         return self
 
     def _check_parameters(self) -> None:
@@ -83,8 +89,7 @@ class LatentModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Preprocessi
         return (self.n_components, self.n_orthogonal) == (default.n_components, default.n_orthogonal)
 
     def _set_coefficients(self, responses: Responses, flat: bool) -> None:
-        squares = np.sum(self.x_scores_**2, axis=0)
-        self.y_loadings_ = responses.values.T @ self.x_scores_ / np.where(squares, squares, 1)
+        self.y_loadings_ = ratio(responses.values.T @ self.x_scores_, np.sum(self.x_scores_**2, axis=0))
         rows = 0 if flat else slice(None)
         to_y = (self.y_loadings_ / responses.scaling.factor[:, None])[rows]
         self.beta_a_ = to_y @ rotations_of(self.x_weights_, self.x_loadings_).T
@@ -92,6 +97,21 @@ class LatentModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Preprocessi
         self.coef_ = self.beta_b_ * self.x_factor_
         self.y_mean_ = responses.scaling.mean[rows]
         self.intercept_ = self.y_mean_ - self.coef_ @ self.x_mean_
+
+    def _set_summaries(self, X: Scaled, responses: Responses, factors: Factors) -> None:
+        fitted_squares = np.sum(self.y_loadings_**2, axis=0) * np.sum(self.x_scores_**2, axis=0)
+        self.r2x_components_ = factors.squares / X.squares.sum()
+        self.r2y_components_ = np.append(
+            np.zeros(self.n_orthogonal_), fitted_squares / np.sum(responses.values**2)
+        )
+        self.r2x_, self.r2y_ = float(self.r2x_components_.sum()), float(self.r2y_components_.sum())
+        # The ranges are those of the scaled X and Y, so these are the coefficients between the two.
+        shares = self.y_loadings_ @ self.x_rotations_.T / np.ptp(responses.values, axis=0)[:, None]
+        self.contributions_ = (shares * np.ptp(X.values, axis=0)).reshape(self.coef_.shape)
+        self._feature_squares = X.squares
+        self._plane = Plane(
+            factors, residual_squares(X.values, factors.scores, factors.loadings), X.n_varying
+        )
 
     def _fitted_responses(self, X: Any) -> np.ndarray:
         # Centring first keeps the digits that a large intercept would cancel.
@@ -105,7 +125,53 @@ class LatentModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Preprocessi
         """The orthogonal scores, samples x `n_orthogonal_`."""
         return self._scaled(X) @ self.orthogonal_rotations_
 
+    @property
+    def vip_(self) -> np.ndarray:
+        """`vip` in this model's usual variant: ``"loadings"`` for O-PLS, otherwise ``"weights"``."""
+        return self.vip("loadings" if self._opls else "weights")
 
-def check_tol(tol: object) -> None:
-    if tol is not None and not (isinstance(tol, int | float | np.number) and 0 <= tol < np.inf):
-        raise ValueError(f"tol must be None or a number of at least 0, not {tol!r}.")
+    def vip(self, variant: str) -> np.ndarray:
+        """Variable importance in projection; its squares average 1 over the features that vary.
+
+        ``"weights"`` is Wold's, from the predictive weights and each component's share of y. The others
+        are from loadings, weighted by the shares of X and of y: of the predictive components
+        (``"loadings"``), of the ``"orthogonal"`` ones, or of all (``"total"``).
+        """
+        check_is_fitted(self)
+        shares = self.r2x_components_, self.r2y_components_
+        unit = importance.vip(self._plane.factors, *shares, self.n_orthogonal_, variant)
+        return np.sqrt(self._plane.n_features) * unit
+
+    def s_plot_values(self, component: int = 0) -> pd.DataFrame:
+        """Each scaled feature's ``covariance`` and ``correlation`` with a predictive score."""
+        check_is_fitted(self)
+        check_count("component", component, 0)
+        if component >= self.n_components_:
+            raise ValueError(f"component counts from 0 and must be below {self.n_components_}.")
+        score, loading = self.x_scores_[:, component], self.x_loadings_[:, component]
+        values = importance.s_plot(score, loading, self._feature_squares)
+        return pd.DataFrame(values, index=getattr(self, "feature_names_in_", None)).rename_axis("feature")
+
+    def hotelling_t2(self, X: Any) -> np.ndarray:
+        """Each sample's squared distance from the centre, in standard deviations of all the scores."""
+        scaled = self._scaled(X)
+        return self._plane.hotelling_t2(scaled)
+
+    def hotelling_t2_limit(self, alpha: float = 0.05, *, new_samples: bool = True) -> float:
+        """The T² that a share `alpha` of new samples (F limit), or of training samples (beta), exceeds."""
+        check_is_fitted(self)
+        return self._plane.hotelling_t2_limit(alpha, new_samples)
+
+    def distance_to_model(self, X: Any) -> np.ndarray:
+        """DModX: each sample's residual standard deviation over the pooled one of the training samples."""
+        scaled = self._scaled(X)
+        return self._plane.distance(scaled)
+
+    def distance_to_model_limit(self, alpha: float = 0.05, *, method: str = "moments") -> float:
+        """The DModX that a share `alpha` of the training samples is expected to exceed.
+
+        ``"moments"`` fits the limit to their residuals. ``"f"``, the classical F limit, takes the features'
+        residuals as independent, and flags too many samples where they are not.
+        """
+        check_is_fitted(self)
+        return self._plane.distance_limit(alpha, method)

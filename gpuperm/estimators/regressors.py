@@ -50,6 +50,10 @@ class PLS(LatentRegressor):
         A column per predictive component; ``orthogonal_weights_`` and so on hold the orthogonal ones.
     n_components_, n_orthogonal_
         The counts that were fitted.
+    r2x_, r2y_, r2x_components_, r2y_components_
+        The shares of the scaled X and Y that are fitted: in all, and by component, orthogonal ones first.
+    contributions_
+        Each coefficient times its feature's range, over the range of the response.
     """
 
     def __init__(

@@ -36,11 +36,14 @@ def in_row_order(X: Any, y: Any) -> Any:
     return y.loc[X.index]
 
 
+def are_labels(y: np.ndarray) -> bool:
+    return isinstance(y.flat[0], str | bytes)
+
+
 def from_numbers(y: np.ndarray, scale_y: bool) -> Responses:
-    try:
-        values = np.array(y, dtype=np.float64).reshape(len(y), -1)
-    except ValueError:
-        raise ValueError("y must be numeric here; for class labels use PLSDA or OPLSDA.") from None
+    if are_labels(y):
+        raise ValueError("y holds text, but this model needs numbers; for class labels use PLSDA or OPLSDA.")
+    values = np.array(y, dtype=np.float64).reshape(len(y), -1)
     if not np.isfinite(values).all():
         raise ValueError("y has missing or infinite values; drop those samples.")
     several = values.shape[1] > 1

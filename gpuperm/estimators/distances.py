@@ -1,0 +1,71 @@
+"""How far a sample lies from the centre of a model's plane, and from the plane itself."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import stats
+
+from gpuperm.estimators.factors import Factors, ratio
+from gpuperm.inputs.options import check_choice, check_share
+
+LIMIT_METHODS = ("moments", "f")
+
+NO_RESIDUAL = 1e-12
+"""Residuals are a difference of sums of squares, so this share of them is rounding error."""
+
+
+def residual_squares(X: np.ndarray, scores: np.ndarray, loadings: np.ndarray) -> np.ndarray:
+    """Each row's sum of squares of X - TP', without forming it."""
+    totals = np.einsum("ij,ij->i", X, X)
+    left = totals - np.einsum("ij,ij->i", scores, 2 * (X @ loadings) - scores @ (loadings.T @ loadings))
+    return np.where(left > NO_RESIDUAL * totals, left, 0.0)
+
+
+@dataclass(frozen=True)
+class Plane:
+    """All the components of a model, and the training samples' squared distances from them."""
+
+    factors: Factors
+    residuals: np.ndarray
+    n_features: int
+
+    @property
+    def size(self) -> tuple[int, int]:
+        """Training samples, and components that are not spent."""
+        return len(self.residuals), int(self.factors.scores.any(axis=0).sum())
+
+    def hotelling_t2(self, X: np.ndarray) -> np.ndarray:
+        variances = self.factors.scores.var(axis=0, ddof=1)
+        return ratio((X @ self.factors.rotations) ** 2, variances).sum(axis=1)
+
+    def hotelling_t2_limit(self, alpha: float, new_samples: bool) -> float:
+        check_share("alpha", alpha)
+        n, k = self.size
+        if new_samples:
+            return float(k * (n**2 - 1) / (n * (n - k)) * stats.f.isf(alpha, k, n - k))
+        share = stats.beta.isf(alpha, k / 2, (n - k - 1) / 2) if k < n - 1 else 1.0
+        return float((n - 1) ** 2 / n * share)
+
+    def distance(self, X: np.ndarray) -> np.ndarray:
+        squares = residual_squares(X, X @ self.factors.rotations, self.factors.loadings)
+        return np.sqrt(squares / self._pooled_residual())
+
+    def distance_limit(self, alpha: float, method: str) -> float:
+        check_share("alpha", alpha)
+        check_choice("method", method, LIMIT_METHODS)
+        n, k = self.size
+        squares = self.residuals / self._pooled_residual()
+        if method == "f":
+            return float(
+                np.sqrt(stats.f.isf(alpha, self.n_features - k, (n - k - 1) * (self.n_features - k)))
+            )
+        # Box's approximation: a multiple of chi-squared with the mean and variance of the training values.
+        mean, variance = squares.mean(), squares.var(ddof=1)
+        freedom = 2 * mean**2 / variance if variance else np.inf
+        return float(np.sqrt(mean * (stats.chi2.isf(alpha, freedom) / freedom if variance else 1)))
+
+    def _pooled_residual(self) -> float:
+        n, k = self.size
+        if k >= min(n - 1, self.n_features) or not self.residuals.any():
+            raise ValueError("The model reproduces X exactly, so it has no distances; fit fewer components.")
+        return float(self.residuals.sum() / (n - k - 1))

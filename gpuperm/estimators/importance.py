@@ -1,0 +1,34 @@
+"""How much each feature matters to a fitted model."""
+
+import numpy as np
+
+from gpuperm.estimators.factors import Factors, ratio
+from gpuperm.inputs.options import check_choice
+
+VIP_VARIANTS = ("weights", "loadings", "orthogonal", "total")
+
+
+def vip(factors: Factors, r2x: np.ndarray, r2y: np.ndarray, n_orthogonal: int, variant: str) -> np.ndarray:
+    """The root of a weighted mean over components of their squared unit vectors; its squares sum to 1.
+
+    `r2x` and `r2y` hold each component's share, the orthogonal components first.
+    """
+    check_choice("variant", variant, VIP_VARIANTS)
+    if variant == "orthogonal" and not n_orthogonal:
+        raise ValueError('The "orthogonal" VIP needs a model with orthogonal components; use "weights".')
+    if variant == "weights":
+        vectors, shares = factors.weights, r2y
+    else:
+        vectors, shares = factors.loadings, ratio(r2x, r2x.sum()) + ratio(r2y, r2y.sum())
+    part = {"orthogonal": slice(n_orthogonal), "total": slice(None)}.get(variant, slice(n_orthogonal, None))
+    squares, shares = vectors[:, part] ** 2, shares[part]
+    return np.sqrt(ratio(squares, squares.sum(axis=0)) @ ratio(shares, shares.sum()))
+
+
+def s_plot(score: np.ndarray, loading: np.ndarray, squares: np.ndarray) -> dict[str, np.ndarray]:
+    """Each feature's covariance and correlation with `score`; `squares` are the features' sums of squares."""
+    products = loading * (score @ score)
+    return {
+        "covariance": products / (len(score) - 1),
+        "correlation": ratio(products, np.sqrt(squares * (score @ score))),
+    }

@@ -1,0 +1,100 @@
+"""Orthogonal signal correction as a transformer."""
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import OneToOneFeatureMixin, TransformerMixin
+from sklearn.utils.validation import column_or_1d
+
+from gpuperm.estimators.factors import Factors, check_rank, check_tol, factors_from, fit_factors, ratio
+from gpuperm.estimators.osc_scores import INDIRECT, fearn_scores, indirect_scores
+from gpuperm.estimators.preprocessing import Preprocessing, Scaled
+from gpuperm.estimators.responses import Responses, are_labels, from_labels, from_numbers
+from gpuperm.inputs.options import check_choice, check_count
+from gpuperm_kernels.recipe import Recipe
+
+METHODS = ("dosc", "opls", "fearn", *INDIRECT)
+
+
+class OSC(OneToOneFeatureMixin, TransformerMixin, Preprocessing):
+    """Removes from X large systematic variation that is orthogonal to y.
+
+    The filter looks at y, so keep it inside a `Pipeline` when cross-validating.
+
+    Parameters
+    ----------
+    method
+        ``"dosc"``, ``"opls"``, ``"fearn"``, ``"wold"``, ``"sjoblom"`` or ``"posc"``.
+    n_components
+        How many components to remove.
+    n_inner_components
+        The size of the inner PLS model of Wold's, Sjöblom's and the POSC filter, at most the rank of X.
+    tol
+        DOSC's absolute cut on singular values, as in `OPLSR`.
+    scale, scale_y, missing
+        As in `PLS`. y may also be text labels.
+
+    Attributes
+    ----------
+    weights_, scores_, loadings_, rotations_
+        A column per removed component, for the scaled X.
+    r2x_
+        The share of the scaled X's sum of squares that was removed.
+    """
+
+    def __init__(
+        self,
+        method: str = "dosc",
+        n_components: int = 1,
+        *,
+        n_inner_components: int = 10,
+        tol: float | None = None,
+        scale: str = "unit",
+        scale_y: bool = True,
+        missing: str = "auto",
+    ) -> None:
+        self.method, self.n_components = method, n_components
+        self.n_inner_components, self.tol = n_inner_components, tol
+        self.scale, self.scale_y, self.missing = scale, scale_y, missing
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Find the components in X (samples x features). A pandas y is joined to a pandas X by index."""
+        check_choice("method", self.method, METHODS)
+        check_count("n_components", self.n_components)
+        check_count("n_inner_components", self.n_inner_components)
+        check_tol(self.tol)
+        if self.tol is not None and self.method != "dosc":
+            raise ValueError(f'tol belongs to method="dosc"; leave it out for {self.method!r}.')
+        scaled, y = self._fit_preprocessing(X, y, multi_output=True)
+        responses = from_labels(column_or_1d(y))[1] if are_labels(y) else from_numbers(y, self.scale_y)
+        factors = self._factors(scaled, responses)
+        self.weights_, self.scores_, self.loadings_, self.rotations_ = factors
+        self.r2x_ = float(factors.squares.sum() / scaled.squares.sum())
+        return self
+
+    def _factors(self, X: Scaled, responses: Responses) -> Factors:
+        count = self.n_components
+        if self.method in ("dosc", "opls"):
+            recipe = Recipe(1, count, opls=self.method == "opls", tol=self.tol)
+            return fit_factors(X, responses, recipe).part(slice(count))
+        spectrum = X.spectrum()
+        check_rank(X, spectrum.rank, count + responses.rank)
+        U, values = spectrum.vectors, spectrum.singular_values[:, None]
+        basis = U.T @ responses.basis
+        if self.method == "fearn":
+            scores = fearn_scores(values, basis, count)
+        else:
+            fitted = U.T @ responses.values
+            scores = indirect_scores(self.method, values, fitted, basis, count, self.n_inner_components)
+        return factors_from(X.values, U @ scores, U @ (scores / values**2), count)
+
+    def transform(self, X: Any) -> np.ndarray:
+        """X less its orthogonal components, in the units of X and with missing values filled."""
+        X = self._imputed(X)
+        scores = (X - self.x_mean_) @ (self.rotations_ * self.x_factor_[:, None])
+        X -= scores @ ratio(self.loadings_.T, self.x_factor_)
+        return X
+
+    def transform_orthogonal(self, X: Any) -> np.ndarray:
+        """The scores that `transform` removes, samples x `n_components`."""
+        return self._scaled(X) @ self.rotations_
