@@ -130,12 +130,13 @@ def opls_filter(kernel: Kernel, responses: Array, n_orthogonal: int) -> tuple[Ar
     predictive = leading_direction(kernel, responses)[1]
     for _ in range(n_orthogonal):
         predictive = project_out(predictive, scores)
-        direction = space.project_out(space.project_out(predictive))
+        direction = space.project_out(predictive)
         image = kernel(direction)
+        # Once more, on the product as it was rounded: an overlap with Y would grow at every step.
+        overlap = space.vectors.mT @ image
+        direction, image = direction - space.vectors @ overlap, image - space.images @ overlap
         # |X't| is at least t't. Where the loading lies within X'Y, nothing orthogonal is left to remove.
-        scale = inverse_root(
-            column_dots(direction, image), DEPENDENT * column_dots(predictive, predictive) ** 2
-        )
+        scale = inverse_root(column_dots(direction, image), SPENT * column_dots(predictive, predictive) ** 2)
         score, _ = next_score(image * scale, direction, scores, nothing, nothing)
         scores, directions = append(scores, score), append(directions, direction * scale)
     return scores, directions
