@@ -5,20 +5,20 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import stats
 
-from gpuperm.estimators.factors import Factors, ratio
+from gpuperm.estimators.factors import Factors, ratio, sums_of_squares
+from gpuperm.estimators.preprocessing import Scaled
 from gpuperm.inputs.options import check_choice, check_share
 
 LIMIT_METHODS = ("moments", "f")
 
-NO_RESIDUAL = 1e-12
-"""Residuals are a difference of sums of squares, so this share of them is rounding error."""
+NO_RESIDUAL = 1e-20
+"""A residual with this share of its sample's sum of squares is rounding error."""
 
 
-def residual_squares(X: np.ndarray, scores: np.ndarray, loadings: np.ndarray) -> np.ndarray:
-    """Each row's sum of squares of X - TP', without forming it."""
-    totals = np.einsum("ij,ij->i", X, X)
-    left = totals - np.einsum("ij,ij->i", scores, 2 * (X @ loadings) - scores @ (loadings.T @ loadings))
-    return np.where(left > NO_RESIDUAL * totals, left, 0.0)
+def residual_squares(X: np.ndarray, factors: Factors) -> np.ndarray:
+    """Each row's sum of squares of X - TP'."""
+    left = sums_of_squares((X - (X @ factors.rotations) @ factors.loadings.T).T)
+    return left * (left > NO_RESIDUAL * sums_of_squares(X.T))
 
 
 @dataclass(frozen=True)
@@ -28,6 +28,10 @@ class Plane:
     factors: Factors
     residuals: np.ndarray
     n_features: int
+
+    @classmethod
+    def through(cls, X: Scaled, factors: Factors) -> "Plane":
+        return cls(factors, residual_squares(X.values, factors), X.n_varying)
 
     @property
     def size(self) -> tuple[int, int]:
@@ -47,7 +51,7 @@ class Plane:
         return float((n - 1) ** 2 / n * share)
 
     def distance(self, X: np.ndarray) -> np.ndarray:
-        squares = residual_squares(X, X @ self.factors.rotations, self.factors.loadings)
+        squares = residual_squares(X, self.factors)
         return np.sqrt(squares / self._pooled_residual())
 
     def distance_limit(self, alpha: float, method: str) -> float:
@@ -61,8 +65,9 @@ class Plane:
             )
         # Box's approximation: a multiple of chi-squared with the mean and variance of the training values.
         mean, variance = squares.mean(), squares.var(ddof=1)
-        freedom = 2 * mean**2 / variance if variance else np.inf
-        return float(np.sqrt(mean * (stats.chi2.isf(alpha, freedom) / freedom if variance else 1)))
+        if not variance:
+            return float(np.sqrt(mean))
+        return float(np.sqrt(stats.chi2.isf(alpha, 2 * mean**2 / variance) * variance / (2 * mean)))
 
     def _pooled_residual(self) -> float:
         n, k = self.size

@@ -8,10 +8,10 @@ from gpuperm.estimators.preprocessing import Scaled
 from gpuperm.estimators.responses import Responses
 from gpuperm_kernels.recipe import Recipe
 from gpuperm_kernels.stacked import diagonal
-from gpuperm_kernels.stacked.pls import no_vectors, opls_filter, pls
+from gpuperm_kernels.stacked.pls import append, no_vectors, opls_filter, pls
 
-NEGLIGIBLE = 1e-12
-"""A component that fits less than this share of the norm of y was computed from rounding error."""
+NEGLIGIBLE = 1e-24
+"""After a component that fits less than this share of y's sum of squares, only rounding error is left."""
 
 SURELY_DATA = 1e-10
 """A singular value above this share of the norm of the uncentred X is not rounding error."""
@@ -34,10 +34,14 @@ class Factors(NamedTuple):
     @property
     def squares(self) -> np.ndarray:
         """The sum of squares of X that each component accounts for."""
-        return np.sum(self.scores**2, axis=0) * np.sum(self.loadings**2, axis=0)
+        return sums_of_squares(self.scores) * sums_of_squares(self.loadings)
 
     def part(self, components: slice) -> "Factors":
         return Factors(*(array[:, components] for array in self))
+
+
+def sums_of_squares(columns: np.ndarray) -> np.ndarray:
+    return np.einsum("ij,ij->j", columns, columns)
 
 
 def ratio(above: np.ndarray, below: np.ndarray) -> np.ndarray:
@@ -47,7 +51,8 @@ def ratio(above: np.ndarray, below: np.ndarray) -> np.ndarray:
 
 def rotations_of(weights: np.ndarray, loadings: np.ndarray) -> np.ndarray:
     """W (P'W)⁻¹."""
-    return np.linalg.solve(weights.T @ loadings + np.diag(~weights.any(axis=0)), weights.T).T
+    overlaps = loadings.T @ weights
+    return weights @ np.linalg.inv(overlaps + np.diag(overlaps.diagonal() == 0))
 
 
 def signs_of(vectors: np.ndarray) -> np.ndarray:
@@ -55,15 +60,9 @@ def signs_of(vectors: np.ndarray) -> np.ndarray:
     return np.sign(vectors[np.abs(vectors).argmax(axis=0), np.arange(vectors.shape[1])])
 
 
-def factors_from(X: np.ndarray, scores: np.ndarray, directions: np.ndarray, n_orthogonal: int) -> Factors:
-    """From orthonormal scores and the duals of their weights, the orthogonal components first.
-
-    y cannot orient an orthogonal component, so its largest loading is made positive.
-    """
-    weights, loadings = np.hsplit(X.T @ np.hstack([directions, scores]), 2)
-    signs = scores.any(axis=0).astype(np.float64)
-    signs[:n_orthogonal] = signs_of(loadings[:, :n_orthogonal])
-    weights = weights * ratio(signs, np.linalg.norm(weights, axis=0))
+def factors_from(scores: np.ndarray, weights: np.ndarray, loadings: np.ndarray, signs: np.ndarray) -> Factors:
+    """From orthonormal scores T, weights of any length and X'T. A sign of 0 drops its component."""
+    weights = weights * ratio(signs, np.sqrt(sums_of_squares(weights)))
     lengths = np.einsum("ij,ij->j", weights, loadings)
     loadings = ratio(loadings, lengths)
     return Factors(weights, scores * lengths, loadings, rotations_of(weights, loadings))
@@ -89,10 +88,21 @@ def fit_factors(X: Scaled, responses: Responses, recipe: Recipe) -> Factors:
     needed = recipe.n_orthogonal + max(recipe.n_components, responses.rank if recipe.n_orthogonal else 0)
     by_dosc = recipe.n_orthogonal > 0 and not recipe.opls
     scores, directions = (_by_spectrum if by_dosc else _by_kernel)(X, responses.values, recipe, needed)
-    fitted = responses.values.T @ scores[:, recipe.n_orthogonal :]
-    fits = np.linalg.norm(fitted, axis=0) > NEGLIGIBLE * np.linalg.norm(responses.values)
-    signs = np.concatenate([np.ones(recipe.n_orthogonal), fits * signs_of(fitted)])
-    return factors_from(X.values, scores * signs, directions * signs, recipe.n_orthogonal)
+    weights, loadings = X.transposed_times(directions, scores)
+    # Factoring X costs far more than PLS does. Independent loadings prove the rank without it.
+    floor = SURELY_DATA * (np.sqrt(X.squares.sum()) + X.offset)
+    if not by_dosc and np.count_nonzero(np.linalg.svdvals(loadings) > floor) < needed:
+        check_rank(X, X.spectrum().rank, needed)
+    return factors_from(
+        scores, weights, loadings, _signs(responses.values, scores, loadings, recipe.n_orthogonal)
+    )
+
+
+def _signs(Y: np.ndarray, scores: np.ndarray, loadings: np.ndarray, n_orthogonal: int) -> np.ndarray:
+    """Scores rise with y, and orthogonal ones with their main feature. Once PLS has converged, 0."""
+    fitted = Y.T @ scores[:, n_orthogonal:]
+    fits = np.logical_and.accumulate(sums_of_squares(fitted) > NEGLIGIBLE * sums_of_squares(Y).sum())
+    return np.concatenate([signs_of(loadings[:, :n_orthogonal]), signs_of(fitted) * fits])
 
 
 def _by_spectrum(X: Scaled, Y: np.ndarray, recipe: Recipe, needed: int) -> tuple[np.ndarray, np.ndarray]:
@@ -117,9 +127,4 @@ def _by_kernel(X: Scaled, Y: np.ndarray, recipe: Recipe, needed: int) -> tuple[n
     if recipe.n_orthogonal:
         removed, directions = opls_filter(X.kernel, Y, recipe.n_orthogonal)
     found = pls(X.kernel, Y, recipe.n_components, simpls=recipe.simpls, removed=removed)
-    scores = np.hstack([removed, found.scores])
-    # Factoring X costs far more than the fit. Independent loadings prove the rank without it.
-    floor = SURELY_DATA * (np.sqrt(X.squares.sum()) + X.offset)
-    if np.linalg.matrix_rank(X.values.T @ scores, tol=floor) < needed:
-        check_rank(X, X.spectrum().rank, needed)
-    return scores, np.hstack([directions, found.directions])
+    return append(removed, found.scores), append(directions, found.directions)

@@ -3,6 +3,8 @@
 import numpy as np
 
 from gpuperm.estimators.factors import Factors, ratio
+from gpuperm.estimators.preprocessing import Scaled
+from gpuperm.estimators.responses import Responses
 from gpuperm.inputs.options import check_choice
 
 VIP_VARIANTS = ("weights", "loadings", "orthogonal", "total")
@@ -23,6 +25,12 @@ def vip(factors: Factors, r2x: np.ndarray, r2y: np.ndarray, n_orthogonal: int, v
     part = {"orthogonal": slice(n_orthogonal), "total": slice(None)}.get(variant, slice(n_orthogonal, None))
     squares, shares = vectors[:, part] ** 2, shares[part]
     return np.sqrt(ratio(squares, squares.sum(axis=0)) @ ratio(shares, shares.sum()))
+
+
+def contributions(beta: np.ndarray, X: Scaled, responses: Responses) -> np.ndarray:
+    """`beta`, which is for the scaled X, times the ranges of X and over the ranges of y."""
+    y_ranges = np.ptp(responses.values, axis=0) / responses.scaling.factor
+    return (beta.T / y_ranges).T * np.ptp(X.values, axis=0)
 
 
 def s_plot(score: np.ndarray, loading: np.ndarray, squares: np.ndarray) -> dict[str, np.ndarray]:

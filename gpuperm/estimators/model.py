@@ -1,6 +1,7 @@
 """What the regressors and the classifiers share: one fit, and all that is read from it."""
 
 from abc import ABC, abstractmethod
+from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -9,8 +10,9 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from gpuperm.estimators import importance
-from gpuperm.estimators.distances import Plane, residual_squares
-from gpuperm.estimators.factors import Factors, check_tol, fit_factors, ratio, rotations_of
+from gpuperm.estimators.deferred import Deferred
+from gpuperm.estimators.distances import Plane
+from gpuperm.estimators.factors import Factors, check_tol, fit_factors, ratio, rotations_of, sums_of_squares
 from gpuperm.estimators.preprocessing import Preprocessing, Scaled
 from gpuperm.estimators.responses import Responses, in_row_order
 from gpuperm.inputs.options import check_choice, check_count
@@ -89,29 +91,27 @@ class LatentModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Preprocessi
         return (self.n_components, self.n_orthogonal) == (default.n_components, default.n_orthogonal)
 
     def _set_coefficients(self, responses: Responses, flat: bool) -> None:
-        self.y_loadings_ = ratio(responses.values.T @ self.x_scores_, np.sum(self.x_scores_**2, axis=0))
+        self.y_loadings_ = ratio(responses.values.T @ self.x_scores_, sums_of_squares(self.x_scores_))
         rows = 0 if flat else slice(None)
         to_y = (self.y_loadings_ / responses.scaling.factor[:, None])[rows]
-        self.beta_a_ = to_y @ rotations_of(self.x_weights_, self.x_loadings_).T
+        filtered = (
+            rotations_of(self.x_weights_, self.x_loadings_) if self.n_orthogonal_ else self.x_rotations_
+        )
+        self.beta_a_ = to_y @ filtered.T
         self.beta_b_ = to_y @ self.x_rotations_.T
         self.coef_ = self.beta_b_ * self.x_factor_
         self.y_mean_ = responses.scaling.mean[rows]
         self.intercept_ = self.y_mean_ - self.coef_ @ self.x_mean_
 
     def _set_summaries(self, X: Scaled, responses: Responses, factors: Factors) -> None:
-        fitted_squares = np.sum(self.y_loadings_**2, axis=0) * np.sum(self.x_scores_**2, axis=0)
+        fitted_squares = sums_of_squares(self.y_loadings_) * sums_of_squares(self.x_scores_)
         self.r2x_components_ = factors.squares / X.squares.sum()
-        self.r2y_components_ = np.append(
-            np.zeros(self.n_orthogonal_), fitted_squares / np.sum(responses.values**2)
-        )
+        self.r2y_components_ = np.zeros_like(self.r2x_components_)
+        self.r2y_components_[self.n_orthogonal_ :] = fitted_squares / sums_of_squares(responses.values).sum()
         self.r2x_, self.r2y_ = float(self.r2x_components_.sum()), float(self.r2y_components_.sum())
-        # The ranges are those of the scaled X and Y, so these are the coefficients between the two.
-        shares = self.y_loadings_ @ self.x_rotations_.T / np.ptp(responses.values, axis=0)[:, None]
-        self.contributions_ = (shares * np.ptp(X.values, axis=0)).reshape(self.coef_.shape)
-        self._feature_squares = X.squares
-        self._plane = Plane(
-            factors, residual_squares(X.values, factors.scores, factors.loadings), X.n_varying
-        )
+        self._factors, self._feature_squares = factors, X.squares
+        self._plane = Deferred(partial(Plane.through, X, factors))
+        self._contributions = Deferred(partial(importance.contributions, self.beta_b_, X, responses))
 
     def _fitted_responses(self, X: Any) -> np.ndarray:
         # Centring first keeps the digits that a large intercept would cancel.
@@ -139,8 +139,14 @@ class LatentModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Preprocessi
         """
         check_is_fitted(self)
         shares = self.r2x_components_, self.r2y_components_
-        unit = importance.vip(self._plane.factors, *shares, self.n_orthogonal_, variant)
-        return np.sqrt(self._plane.n_features) * unit
+        unit = importance.vip(self._factors, *shares, self.n_orthogonal_, variant)
+        return np.sqrt(np.count_nonzero(self._feature_squares)) * unit
+
+    @property
+    def contributions_(self) -> np.ndarray:
+        """Each coefficient times its feature's range, over the range of the response; shaped as `coef_`."""
+        check_is_fitted(self)
+        return self._contributions.get()
 
     def s_plot_values(self, component: int = 0) -> pd.DataFrame:
         """Each scaled feature's ``covariance`` and ``correlation`` with a predictive score."""
@@ -155,17 +161,17 @@ class LatentModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Preprocessi
     def hotelling_t2(self, X: Any) -> np.ndarray:
         """Each sample's squared distance from the centre, in standard deviations of all the scores."""
         scaled = self._scaled(X)
-        return self._plane.hotelling_t2(scaled)
+        return self._plane.get().hotelling_t2(scaled)
 
     def hotelling_t2_limit(self, alpha: float = 0.05, *, new_samples: bool = True) -> float:
         """The T² that a share `alpha` of new samples (F limit), or of training samples (beta), exceeds."""
         check_is_fitted(self)
-        return self._plane.hotelling_t2_limit(alpha, new_samples)
+        return self._plane.get().hotelling_t2_limit(alpha, new_samples)
 
     def distance_to_model(self, X: Any) -> np.ndarray:
         """DModX: each sample's residual standard deviation over the pooled one of the training samples."""
         scaled = self._scaled(X)
-        return self._plane.distance(scaled)
+        return self._plane.get().distance(scaled)
 
     def distance_to_model_limit(self, alpha: float = 0.05, *, method: str = "moments") -> float:
         """The DModX that a share `alpha` of the training samples is expected to exceed.
@@ -174,4 +180,4 @@ class LatentModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Preprocessi
         residuals as independent, and flags too many samples where they are not.
         """
         check_is_fitted(self)
-        return self._plane.distance_limit(alpha, method)
+        return self._plane.get().distance_limit(alpha, method)

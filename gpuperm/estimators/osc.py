@@ -6,7 +6,15 @@ import numpy as np
 from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils.validation import column_or_1d
 
-from gpuperm.estimators.factors import Factors, check_rank, check_tol, factors_from, fit_factors, ratio
+from gpuperm.estimators.factors import (
+    Factors,
+    check_rank,
+    check_tol,
+    factors_from,
+    fit_factors,
+    ratio,
+    signs_of,
+)
 from gpuperm.estimators.osc_scores import INDIRECT, fearn_scores, indirect_scores
 from gpuperm.estimators.preprocessing import Preprocessing, Scaled
 from gpuperm.estimators.responses import Responses, are_labels, from_labels, from_numbers
@@ -86,7 +94,8 @@ class OSC(OneToOneFeatureMixin, TransformerMixin, Preprocessing):
         else:
             fitted = U.T @ responses.values
             scores = indirect_scores(self.method, values, fitted, basis, count, self.n_inner_components)
-        return factors_from(X.values, U @ scores, U @ (scores / values**2), count)
+        weights, loadings = X.transposed_times(U @ (scores / values**2), U @ scores)
+        return factors_from(U @ scores, weights, loadings, signs_of(loadings))
 
     def transform(self, X: Any) -> np.ndarray:
         """X less its orthogonal components, in the units of X and with missing values filled."""

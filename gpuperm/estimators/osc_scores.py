@@ -13,10 +13,10 @@ from sklearn.exceptions import ConvergenceWarning
 
 from gpuperm_kernels.stacked.pls import append, no_vectors, orthonormalize, pls, project_out
 
-WOLD_CHANGE = 1e-6
-"""The iteration has converged once the unit score moves less than this."""
+WOLD_MISFIT = 1e-3
+"""Wold's iteration ends once the predicted score is this close to the orthogonalised one, of length 1."""
 
-WOLD_STEPS = 2000
+WOLD_STEPS = 500
 
 Regression = Callable[[np.ndarray], np.ndarray]
 """A target -> its values as fitted by the inner PLS model."""
@@ -36,8 +36,11 @@ def wold_score(X: np.ndarray, responses: np.ndarray, basis: np.ndarray, regress:
     """From the first principal component, orthogonalise to y and predict from X in turn."""
     score = leading_scores(X)
     for _ in range(WOLD_STEPS):
-        last, score = score, orthonormalize(regress(project_out(score, basis)))
-        if np.linalg.norm(score - last) < WOLD_CHANGE:
+        fitted = regress(project_out(score, basis))
+        # The coordinates hold only the part of y within X, so the target's full length comes from Pythagoras.
+        misfit = 1 - np.sum(fitted**2) / (1 - np.sum((basis.T @ score) ** 2))
+        score = orthonormalize(fitted)
+        if misfit < WOLD_MISFIT**2:
             break
     else:
         message = f"Wold's filter did not converge in {WOLD_STEPS} steps; raise n_inner_components."

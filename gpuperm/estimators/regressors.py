@@ -52,8 +52,6 @@ class PLS(LatentRegressor):
         The counts that were fitted.
     r2x_, r2y_, r2x_components_, r2y_components_
         The shares of the scaled X and Y that are fitted: in all, and by component, orthogonal ones first.
-    contributions_
-        Each coefficient times its feature's range, over the range of the response.
     """
 
     def __init__(

@@ -41,6 +41,8 @@ def are_labels(y: np.ndarray) -> bool:
 
 
 def from_numbers(y: np.ndarray, scale_y: bool) -> Responses:
+    if not isinstance(scale_y, bool | np.bool_):
+        raise ValueError(f"scale_y must be True or False, not {scale_y!r}.")
     if are_labels(y):
         raise ValueError("y holds text, but this model needs numbers; for class labels use PLSDA or OPLSDA.")
     values = np.array(y, dtype=np.float64).reshape(len(y), -1)
@@ -51,7 +53,7 @@ def from_numbers(y: np.ndarray, scale_y: bool) -> Responses:
     if not scaling.factor.all():
         which = f"Column {np.argmin(scaling.factor)} of y" if several else "y"
         raise ValueError(f"{which} is constant, so there is nothing to model; use a response that varies.")
-    basis = orthonormalize(values)
+    basis = orthonormalize(values) if several else values / np.linalg.norm(values)
     return Responses(values, scaling, basis[:, basis.any(axis=0)])
 
 
