@@ -83,6 +83,10 @@ def prepare(
     absent = np.isnan(raw)
     status = _status(raw, missing)
     usable = status == "usable"
+    if not usable.any():
+        raise ValueError(
+            f"No feature varies and has {MIN_OBSERVED} values. Check what was read, with inspect."
+        )
     # One memory order for every layout of the file, so that sums agree to the last digit.
     values, steps = np.array(raw, order="C"), []
 
@@ -138,7 +142,7 @@ def prepare(
 def _as_frame(X: pd.DataFrame | ArrayLike) -> pd.DataFrame:
     if np.ndim(X) != 2 or 0 in np.shape(X):
         raise ValueError(f"X has the shape {np.shape(X)}. Give a matrix of samples x features.")
-    frame = X if isinstance(X, pd.DataFrame) else pd.DataFrame(X).rename(columns="x{}".format)
+    frame = X if isinstance(X, pd.DataFrame) else pd.DataFrame(X).rename(columns=lambda j: f"x{j + 1}")
     for name, dtype in frame.dtypes.items():
         if dtype.kind not in "biuf":
             raise ValueError(f"The column {name} of X is not numeric. Leave it out.")

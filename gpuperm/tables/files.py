@@ -84,7 +84,7 @@ def _worksheet(path: Path, title: str, spelling: Spelling) -> Grid:
     cells = [[spell_value(cell, spelling.decimal) for cell in row] for row in rows]
     grid = grid_from_cells(f"{path.name}::{title}", cells, spelling)
     if others:
-        grid.notes.append(f"The first sheet of {path.name} was read; add ::NAME for {listing(others)}.")
+        grid.notes.append(f"The sheet {title} was read. For another ({listing(others)}), add ::NAME.")
     return grid
 
 
@@ -94,7 +94,17 @@ def _sheet_values(path: Path, title: str, computed: bool) -> tuple[str, list[str
 
     with open(path, "rb") as file, warnings.catch_warnings(action="ignore"):  # of styles it does not know
         book = load_workbook(file, read_only=True, data_only=computed)
-        titles = [sheet.title for sheet in book.worksheets if title or sheet.sheet_state == "visible"]
-        sheet = book[titles[find_name(title, titles, "sheet", path.name) if title else 0]]
-        sheet.reset_dimensions()  # some programs record too small a range
-        return sheet.title, [] if title else titles[1:], list(sheet.iter_rows(values_only=True))
+        sheets = [sheet for sheet in book.worksheets if title or sheet.sheet_state == "visible"]
+        for sheet in sheets:
+            sheet.reset_dimensions()  # some programs record too small a range
+        if title:
+            sheets = [sheets[find_name(title, [sheet.title for sheet in sheets], "sheet", path.name)]]
+        sheet = next(filter(_holds_a_table, sheets), sheets[0])
+        others = [other.title for other in sheets if other is not sheet]
+        return sheet.title, others, list(sheet.iter_rows(values_only=True))
+
+
+def _holds_a_table(sheet: Any) -> bool:
+    """As opposed to a cover sheet."""
+    top = sheet.iter_rows(max_row=30, values_only=True)
+    return sum(len(row) - row.count(None) > 1 for row in top) > 3

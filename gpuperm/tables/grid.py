@@ -11,6 +11,8 @@ from gpuperm.tables.cells import MISSING, NUMBER, Spelling, tidy
 
 Positions = Sequence[int] | np.ndarray
 
+_UNGROUP = {".": str.maketrans("", "", ","), ",": str.maketrans(",", ".", ".")}
+
 
 @dataclass(frozen=True, eq=False)
 class Grid:
@@ -46,15 +48,12 @@ class Grid:
     notes: list[str] = field(default_factory=list)
 
     def texts(self, rows: Positions, columns: Positions) -> list[str]:
-        """The text along one row or one column; numbers are given a decimal point."""
+        """The text along one row or one column; numbers get a decimal point, and no other mark."""
         cells = self.spell(columns, rows) if self.transposed else self.spell(rows, columns)
-        if self.decimal == ",":
-            numeric = (self.kinds[np.asarray(rows)[:, None], columns] == NUMBER).ravel()
-            cells = [
-                cell.replace(".", "").replace(",", ".") if is_number else cell
-                for cell, is_number in zip(cells, numeric, strict=True)
-            ]
-        return [tidy(cell) for cell in cells]
+        numeric = (self.kinds[np.asarray(rows)[:, None], columns] == NUMBER).ravel().tolist()
+        plain = _UNGROUP[self.decimal]
+        pairs = zip(cells, numeric, strict=True)
+        return [tidy(cell).translate(plain) if is_number else tidy(cell) for cell, is_number in pairs]
 
     def place(self, row: int, column: int) -> str:
         """Where a person finds the cell."""

@@ -13,7 +13,8 @@ from gpuperm.tables.header import Page
 from gpuperm.tables.naming import find_name, is_identifier, listing, positions_of, repeated
 from gpuperm.tables.sheets import listed_in
 
-_POSITION = re.compile(r"(X|nm|ppm|m/?z)?[ _]?-?(\d+(?:[.,]\d+)?) ?(nm|ppm|cm-1|cm⁻¹)?(__\d+)?")
+_POSITION = re.compile(r"(X|nm|ppm|m/?z)?[ _]?-?\d+([.,]\d+([eE][-+]?\d+)?)? ?(nm|ppm|cm-1|cm⁻¹)?(__\d+)?")
+_DATE = re.compile(r"(^|[ _.])date($|[ _.])", re.IGNORECASE)  # a spreadsheet may save one as a number
 _RUN_PATTERNS = ("* Peak area", "datafile:*:area", "* Peak height", "datafile:*:height")  # MZmine's
 _ANNOTATION = re.compile(
     r"(row |average )?(m[/.]?z|rt|retention[ _.]time|mass(_to_charge)?|ccs|id)(min|max|med| ?\((min|s)\))?"
@@ -85,8 +86,8 @@ def samples_in_rows(page: Page, data: Sequence[str], id_name: str | None, roles:
     elif start is not None:
         measured[start:] = True
     else:
-        measured = ~body.textual
-        measured[identifiers] = False
+        measured = ~body.textual & np.array([not _DATE.search(name) for name in names])
+        measured[[*identifiers, *taken]] = False
         span = _spectral_span(names, np.flatnonzero(measured))
         if span is not None:
             measured = np.zeros(len(names), dtype=bool)
@@ -201,10 +202,11 @@ def samples_in_columns(
     if not runs:
         raise ValueError(f"No column of {grid.name} holds a sample's measurements. Name them with --data.")
 
+    features = _without_remarks(features, list(runs))
     others = [j for j in range(len(body.names)) if j not in runs and j not in summaries]
     naming = _naming_column(body, others, feature_names)
     every_label = first if naming == 0 else [""] * len(body) if naming is None else body.labels(naming)
-    labels = [every_label[i] for i in np.flatnonzero(~is_label).tolist()]
+    labels = [every_label[i] for i in np.searchsorted(body.rows, features.rows).tolist()]
     unnamed = (f"row {line}" for line in grid.lines[features.rows].tolist())
     names = [*page.above, *(first[i] for i in np.flatnonzero(is_label))]
     names += [label or fallback for label, fallback in zip(labels, unnamed, strict=True)]
@@ -221,6 +223,17 @@ def samples_in_columns(
     grid.notes.append("The samples are in columns.")
     advice = "With samples in columns, it must be a label row, or be in a sheet given with --samples."
     return Layout(fields, list(runs.values()), measured, advice, None, annotations, left_out)
+
+
+def _without_remarks(features: Fields, runs: list[int]) -> Fields:
+    """Drop the rows with neither a name nor a measurement, such as the units of the annotations."""
+    nameless = np.flatnonzero(features.grid.kinds[features.rows, features.columns[0]] == EMPTY)
+    remarks = nameless[(features.records(nameless).select(runs).kinds == EMPTY).all(axis=1)]
+    if not len(remarks):
+        return features
+    lines = features.grid.lines[features.rows[remarks]].tolist()
+    features.grid.notes.append(f"Rows with no name and no measurement were passed over: {listing(lines)}.")
+    return features.records(np.setdiff1d(np.arange(len(features)), remarks))
 
 
 def _holds_labels(body: Fields, i: int) -> bool:
@@ -244,14 +257,14 @@ def _sample_columns(
     grid, names = features.grid, features.names
     annotation = np.array([bool(_ANNOTATION.fullmatch(name)) for name in names])
     numeric = ~features.textual & ~annotation
-    numeric[[0, *summaries]] = False
+    numeric[0] = False
     known = numeric
     if sheet is not None:
         known = listed_in(sheet, names)
     elif label_rows:
         labelled = (grid.kinds[label_rows][:, features.columns] != EMPTY).any(axis=0)
         start = max((column for _, column in page.above.values()), default=features.columns[0])
-        known = labelled & (features.columns > start) & ~annotation
+        known = labelled & (features.columns > start) & numeric
     if not known.any():
         known = numeric
     following = np.maximum.accumulate(known) & numeric
@@ -262,5 +275,8 @@ def _naming_column(body: Fields, others: list[int], feature_names: str | None) -
     if feature_names is not None:
         return find_name(feature_names, body.names, "column", body.grid.name)
     # MetaboLights starts with a database identifier, which unknown compounds lack.
-    preferred = positions_of("metabolite_identification", body.names) or others
+    compounds = positions_of("metabolite_identification", body.names)
+    numbered = [j for j in others if is_identifier(body.names[j]) or body.names[j] == "Alignment ID"]
+    described_first = others and _ANNOTATION.fullmatch(body.names[others[0]])
+    preferred = compounds or (numbered if described_first else None) or others
     return preferred[0] if preferred else None

@@ -11,6 +11,10 @@ from gpuperm.tables.naming import listing, made_unique, repeated
 from gpuperm.tables.samples import Samples
 
 _EXACT = 1e-9
+_USUALLY_METADATA = {
+    *("age", "bmi", "sex", "gender", "class", "label", "group", "treatment", "visit", "replicate"),
+    *("batch", "plate", "order", "injection order", "injection_order", "run order", "run_order"),
+}
 
 
 def take_measurements(samples: Samples, measured: np.ndarray, missing_codes: Sequence[float]) -> pd.DataFrame:
@@ -25,6 +29,8 @@ def take_measurements(samples: Samples, measured: np.ndarray, missing_codes: Seq
             f"{zeros / values.size:.1%} of the values are 0, and count as measured. "
             "If 0 stands for a peak that was not found, add --missing-value 0."
         )
+    if doubtful := [name for name in fields.names if name.lower() in _USUALLY_METADATA]:
+        samples.notes.append(f"Taken as features: {listing(doubtful)}. If they are not, use --ignore.")
     if twice := repeated(fields.names):
         samples.notes.append(f"Repeated feature names were numbered with __2, __3, ...: {listing(twice, 4)}.")
     features = pd.Index(made_unique(fields.names), name="feature")

@@ -77,8 +77,8 @@ def is_identifier(header: str) -> bool:
 def match_names(names: Sequence[str], listed: Sequence[str]) -> list[int | None]:
     """For each name, its position in `listed`.
 
-    Names that differ only by a raw file's extension, or by what R does to a header, match when that is
-    true of exactly one name on each side.
+    Names that differ only in letter case, by a raw file's extension, or by what R does to a header,
+    match when that is true of exactly one name on each side.
     """
     exact = {name: i for i, name in enumerate(listed) if name}
     spare_names, spare_listed = set(names) - exact.keys(), exact.keys() - set(names)
@@ -90,4 +90,4 @@ def match_names(names: Sequence[str], listed: Sequence[str]) -> list[int | None]
 
 
 def _stem(name: str) -> str:
-    return re.sub(r"^X(?=\d)", "", re.sub(r"[^\w+]", ".", _RUN_SUFFIX.sub("", name)))
+    return re.sub(r"^X(?=\d)", "", re.sub(r"[^\w+]", ".", _RUN_SUFFIX.sub("", name))).casefold()

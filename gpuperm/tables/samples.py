@@ -69,9 +69,14 @@ class Samples:
             reason = f"Samples of {where} that are not in the table"
             self.left_out[reason] = [listed[i] or f"row {sheet.grid.lines[sheet.rows[i]]}" for i in absent]
         self.drop([row is None for row in rows], f"Samples left out because {where} does not list them")
-        self.sheet = sheet.records([row for row in rows if row is not None])
-        self.notes.append(f"The samples were joined by name to the column '{sheet.names[key]}' of {where}.")
-        self.sheet = self.sheet.select([j for j in range(len(sheet.names)) if sheet.names[j]])
+        found = [row for row in rows if row is not None]
+        self.sheet = sheet.records(found).select([j for j, name in enumerate(sheet.names) if name])
+        pairs = zip(self.names, found, strict=True)
+        loose = [f"{name} as {listed[row]}" for name, row in pairs if name != listed[row]]
+        self.notes.append(
+            f"The samples were joined by name to the column '{sheet.names[key]}' of {where}"
+            + (f", {len(loose)} under another spelling: {listing(loose, 2)}." if loose else ".")
+        )
 
     def field(self, name: str) -> Fields:
         """The one field called `name`."""

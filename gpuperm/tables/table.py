@@ -1,6 +1,6 @@
 """What `read_table` returns."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import pandas as pd
 
@@ -29,13 +29,13 @@ class Table:
 
     name: str
     X: pd.DataFrame
-    y: pd.Series | pd.DataFrame | None
-    blocks: pd.DataFrame | None
-    groups: pd.Series | None
-    metadata: pd.DataFrame | None
-    annotations: pd.DataFrame | None
-    left_out: dict[str, list[str]]
-    notes: tuple[str, ...]
+    y: pd.Series | pd.DataFrame | None = None
+    blocks: pd.DataFrame | None = None
+    groups: pd.Series | None = None
+    metadata: pd.DataFrame | None = None
+    annotations: pd.DataFrame | None = None
+    left_out: dict[str, list[str]] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
 
     def describe(self, most: int | None = 30) -> list[str]:
         """What was read, in sentences that give at most `most` names for each thing left out."""
@@ -66,6 +66,8 @@ def outline(values: pd.Series) -> str:
         return f"{values.name}, empty"
     if known.dtype.kind in "iuf":
         return f"{values.name}, numbers from {known.min():g} to {known.max():g}"
+    if known.is_unique and len(known) > 2:
+        return f"{values.name}, a different label for each sample"
     counts = known.value_counts(sort=False)
     labels = listing([f"{label} ({count})" for label, count in counts.items()], 6)
     return f"{values.name}, {counted(len(counts), 'label')}: {labels}"
