@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from gpuperm.output import load
     from gpuperm.preparation import prepare
     from gpuperm.results import FeatureResult, ModelResult
+    from gpuperm.selection import SparsePLS, SparsePLSCV
     from gpuperm.tables import read_table
 
 # Imported on first use, so that `gpuperm --help` loads no numerical library.
@@ -26,6 +27,8 @@ _HOMES = {
     "load": "gpuperm.output",
     "prepare": "gpuperm.preparation",
     "read_table": "gpuperm.tables",
+    "SparsePLS": "gpuperm.selection",
+    "SparsePLSCV": "gpuperm.selection",
 }
 
 __all__ = [
@@ -37,6 +40,8 @@ __all__ = [
     "PLSDA",
     "FeatureResult",
     "ModelResult",
+    "SparsePLS",
+    "SparsePLSCV",
     "__version__",
     "datasets",
     "load",

@@ -47,7 +47,7 @@ def copied_covariance(
     X = mean + rng.standard_normal((n_samples, n_real)) @ centred / np.sqrt(n_real - 1)
     relevant = np.zeros((n_features, n_responses), dtype=bool)
     for flags in relevant.T:
-        free = ~relevant.any(axis=1)
+        free = relevant.sum(axis=1) == 0
         if clustered and tree is not None:
             flags[_random_branch(tree, free, size, rng)] = True
         else:
@@ -103,7 +103,8 @@ def _random_branch(tree: np.ndarray, free: np.ndarray, size: int, rng: np.random
         counts.append(counts[left] + counts[right])
     enough = np.array(counts) >= size
     enough[len(free) :] &= ~enough[tree].any(axis=1)
-    pending, leaves = [int(rng.choice(np.flatnonzero(enough)))], []
+    pending = [int(rng.choice(np.flatnonzero(enough)))]
+    leaves: list[int] = []
     while len(leaves) < size:
         node = pending.pop()
         pending += sorted(children[node], key=counts.__getitem__)

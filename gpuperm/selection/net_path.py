@@ -1,0 +1,101 @@
+"""The elastic net at given fractions of the L1 norm that its path ends with.
+
+scikit-learn's LARS gives the lasso. With a ridge penalty its LARS needs a features x features matrix and a
+step per feature, and its coordinate descent does not converge on spectra; Newton steps on the dual do.
+"""
+
+import warnings
+
+import numpy as np
+from scipy.interpolate import make_interp_spline
+from scipy.linalg.lapack import dposv
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.linear_model import lars_path
+
+NEWTON_STEPS = 500
+LARS_SIZE = 1e6
+"""LARS stops at an absolute penalty, so y is brought to this norm, and X to longest columns of norm 1."""
+
+
+def net_path(X: np.ndarray, y: np.ndarray, lambda2: float, fractions: np.ndarray) -> np.ndarray:
+    """Fractions x features: (1 + lambda2) b, for the b of that L1 norm with least |y - Xb|² + lambda2 |b|².
+
+    X and y are centred, and `fractions` rise. X is first divided by sqrt(n - 1), which gives autoscaled
+    columns the unit norm that lambda2 refers to.
+    """
+    root = np.sqrt(max(len(X) - 1, 1))
+    X = X / root
+    if not (X.T @ y).any():
+        return np.zeros((len(fractions), X.shape[1]))
+    if len(X) > X.shape[1]:
+        basis, X = np.linalg.qr(X)
+        y = basis.T @ y
+    path = _ridged_path(X, y, lambda2, fractions) if lambda2 else _lasso_path(X, y, fractions)
+    return (1 + lambda2) * path / root
+
+
+def _lasso_path(X: np.ndarray, y: np.ndarray, fractions: np.ndarray) -> np.ndarray:
+    x_size, y_size = np.linalg.norm(X, axis=0).max(), np.linalg.norm(y) / LARS_SIZE
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # of copied columns
+        knots = lars_path(X / x_size, y / y_size, method="lasso", max_iter=50 * len(X))[2].T
+    knots[np.abs(knots) < 1e-12 * np.abs(knots).max(axis=1, keepdims=True)] = 0  # left by a dropped feature
+    norms, distinct = np.unique(np.abs(knots).sum(axis=1), return_index=True)
+    if len(norms) == 1:
+        return np.zeros((len(fractions), X.shape[1]))
+    return make_interp_spline(norms / norms[-1], knots[distinct], k=1)(fractions) * y_size / x_size
+
+
+def _ridged_path(X: np.ndarray, y: np.ndarray, lambda2: float, fractions: np.ndarray) -> np.ndarray:
+    rows = np.ascontiguousarray(X.T)
+    ridge = rows @ np.linalg.solve(X @ rows + lambda2 * np.eye(len(X)), y)
+    path, residual = np.zeros((len(fractions), len(rows))), y
+    for index, fraction in enumerate(fractions):
+        if fraction == 1:
+            path[index] = ridge
+        elif fraction:
+            residual, path[index] = _solve(rows, y, lambda2, fraction * np.abs(ridge).sum(), residual)
+    return path
+
+
+def _solve(
+    rows: np.ndarray, y: np.ndarray, lambda2: float, radius: float, residual: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The residual r with r = y - X b(r), where b(r) is X'r / lambda2 shrunk onto the L1 ball; and b(r).
+
+    r minimises a convex function that is quadratic while b keeps its signs, so a full Newton step that
+    keeps them is exact.
+    """
+
+    def evaluate(r: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
+        free = rows @ r / lambda2
+        b = _onto_ball(free, radius)
+        return r, b, r @ (r / 2 - y) + lambda2 * (b @ (free - b / 2))
+
+    residual, b, value = evaluate(residual)
+    for _ in range(NEWTON_STEPS):
+        signs, active = np.sign(b), np.flatnonzero(b)
+        used = rows[active]
+        signed_sum = signs[active] @ used
+        hessian = (used.T @ used - np.outer(signed_sum, signed_sum / len(active))) / lambda2
+        hessian.flat[:: len(y) + 1] += 1
+        gradient = residual - y + b[active] @ used
+        step, length = dposv(hessian, gradient)[1], 1.0
+        trial = evaluate(residual - step)
+        if np.array_equal(np.sign(trial[1]), signs):
+            return trial[:2]
+        while trial[2] > value - 1e-4 * length * (gradient @ step):
+            length /= 2
+            if length < 1e-12:  # at a knot of the path, where rounding decides a sign
+                return residual, b
+            trial = evaluate(residual - length * step)
+        residual, b, value = trial
+    message = f"The elastic net did not converge at lambda2={lambda2:g}; raise it, or use 0 for the lasso."
+    warnings.warn(message, ConvergenceWarning, stacklevel=2)
+    return residual, b
+
+
+def _onto_ball(vector: np.ndarray, radius: float) -> np.ndarray:
+    """`vector` soft-thresholded to the L1 norm `radius`."""
+    sizes = np.sort(np.abs(vector))[::-1]
+    threshold = np.max((np.cumsum(sizes) - radius) / np.arange(1, len(sizes) + 1))
+    return np.copysign(1.0, vector) * np.maximum(np.abs(vector) - threshold, 0)
