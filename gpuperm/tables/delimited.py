@@ -4,37 +4,32 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from itertools import chain
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 
-from gpuperm.tables.cells import NUMBER, Spelling
+from gpuperm.tables.bulk import ESCAPE, UNUSED, read_rows
+from gpuperm.tables.cells import EMPTY, NUMBER, Spelling
 from gpuperm.tables.grid import Grid, Positions
 
-_ESCAPE = "\x1f"  # stands for a delimiter inside a cell
-_UNUSED = "\x1e"  # a delimiter for files that have none
 _BLOCK_CELLS = 1 << 15  # a block and its temporaries stay in the cache
 _PROBE_LINES, _PROBE_CHARACTERS = 30, 4000
 
 
-def grid_from_text(name: str, text: str, spelling: Spelling) -> Grid:
+def grid_from_lines(name: str, lines: list[str], spelling: Spelling) -> Grid:
     """Find the delimiter and the decimal mark, and read every cell."""
-    if "\r" in text:
-        text = text.replace("\r\n", "\n").replace("\r", "\n")
-    lines = text.split("\n")
     delimiter, probe = _find_delimiter(lines)
     spelling = spelling.suited_to(probe, undecided="," if delimiter == ";" else ".")
     starts, rows = zip(*_unquoted_rows(name, lines, delimiter), strict=True)
-    return _read_rows(name, list(rows), np.array(starts), delimiter, spelling)
+    return _grid_of(name, list(rows), np.array(starts), delimiter, spelling)
 
 
 def grid_from_cells(name: str, rows: list[list[str]], spelling: Spelling) -> Grid:
     """The grid of a worksheet, where a short row is no fault."""
-    joined = [_UNUSED.join(row) for row in rows] or [""]
-    return replace(_read_rows(name, joined, np.arange(len(joined)) + 1, _UNUSED, spelling), widths=None)
+    joined = [UNUSED.join(row) for row in rows] or [""]
+    return replace(_grid_of(name, joined, np.arange(len(joined)) + 1, UNUSED, spelling), widths=None)
 
 
 def _find_delimiter(lines: list[str]) -> tuple[str, list[str]]:
@@ -53,7 +48,7 @@ def _find_delimiter(lines: list[str]) -> tuple[str, list[str]]:
         n_numbers = sum(NUMBER in (point.read(cell)[1], comma.read(cell)[1]) for cell in cells[delimiter])
         scores[delimiter] = (n_numbers, widths.total(), widths.most_common(1)[0][::-1])
     if not scores:
-        return _UNUSED, probe
+        return UNUSED, probe
     best = max(scores, key=scores.__getitem__)
     return best, cells[best]
 
@@ -65,34 +60,47 @@ def _unquoted_rows(name: str, lines: list[str], delimiter: str) -> Iterator[tupl
         if delimiter == " ":
             line = re.sub(" +", " ", line.strip())
         if '"' in line:
-            # R quotes only the row's name, so the long tail of numbers need not be taken apart.
-            cut = line.find(delimiter, line.rindex('"')) if line.count('"') % 2 == 0 else -1
-            head, tail = (line[:cut], line[cut:]) if cut > 0 else (line, "")
-            following = (more + "\n" for _, more in numbered)
-            try:
-                reader = csv.reader(
-                    chain([head + "\n"], following), delimiter=delimiter, skipinitialspace=True
-                )
-                cells = next(reader)
-                if reader.line_num > 1 and any(cell.count(delimiter) > len(cells) for cell in cells):
-                    raise csv.Error
-            except csv.Error:
-                raise ValueError(
-                    f"{name}, row {number}: a quotation mark is never closed. Remove it."
-                ) from None
-            line = delimiter.join(cell.replace(delimiter, _ESCAPE) for cell in cells) + tail
+            line = _unquoted(line, (more for _, more in numbered), delimiter, f"{name}, row {number}")
         yield number, line
 
 
-def _read_rows(name: str, rows: list[str], starts: np.ndarray, delimiter: str, spelling: Spelling) -> Grid:
-    widths = np.array([row.count(delimiter) + 1 for row in rows])
-    width = int(widths.max())
-    rows = [row + delimiter * short for row, short in zip(rows, (width - widths).tolist(), strict=True)]
-    numbers, kinds = np.empty((len(rows), width)), np.empty((len(rows), width), dtype=np.int8)
+def _unquoted(line: str, following: Iterator[str], delimiter: str, place: str) -> str:
+    """A row without its quotes. It takes as many `following` lines as a quoted cell spans."""
+    # R quotes only the row's name, so the long tail of numbers need not be taken apart.
+    last = line.rindex('"')
+    if line[0] == '"' and line.find('"', 1) == last:
+        return line[1:last].replace(delimiter, ESCAPE) + line[last + 1 :]
+    cut = line.find(delimiter, last) if line.count('"', 0, last) % 2 else -1
+    head, tail = (line[:cut], line[cut:]) if cut > 0 else (line, "")
+    lines = (each + "\n" for each in chain([head], following))
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+    with suppress(csv.Error):
+        cells = next(reader)
+        swallowed_rows = reader.line_num > 1 and any(cell.count(delimiter) > len(cells) for cell in cells)
+        if not swallowed_rows:
+            return delimiter.join(cell.replace(delimiter, ESCAPE) for cell in cells) + tail
+    raise ValueError(f"{place}: a quotation mark is never closed. Remove it.")
+
+
+def _grid_of(name: str, rows: list[str], starts: np.ndarray, delimiter: str, spelling: Spelling) -> Grid:
+    width = max(row.count(delimiter) for row in rows[:_PROBE_LINES]) + 1
+    numbers, kinds = np.empty((len(rows), width)), np.full((len(rows), width), EMPTY, dtype=np.int8)
+    widths = np.empty(len(rows), dtype=int)
     step = _BLOCK_CELLS // width + 1
     for start in range(0, len(rows), step):
         block = slice(start, start + step)
-        numbers[block].ravel()[:], kinds[block].ravel()[:] = spelling.read_all(_split(rows[block], delimiter))
+        values, their_kinds, widths[block] = read_rows(rows[block], delimiter, spelling)
+        if widths[block].max() > width:
+            more = ((0, 0), (0, max(row.count(delimiter) for row in rows) + 1 - width))
+            numbers, kinds = np.pad(numbers, more, constant_values=np.nan), np.pad(kinds, more)
+            width = numbers.shape[1]
+        if len(values) == numbers[block].size:
+            numbers[block], kinds[block] = values.reshape(-1, width), their_kinds.reshape(-1, width)
+        else:
+            present = np.arange(width) < widths[block, None]
+            numbers[block] = np.nan
+            numbers[block][present], kinds[block][present] = values, their_kinds
+    rows = [row + delimiter * short for row, short in zip(rows, (width - widths).tolist(), strict=True)]
 
     def spell(at_rows: Positions, at_columns: Positions) -> list[str]:
         columns = np.asarray(at_columns, dtype=int)
@@ -105,16 +113,6 @@ def _read_rows(name: str, rows: list[str], starts: np.ndarray, delimiter: str, s
         )
         wanted = picks.tolist()
         parts = (split(rows[row], delimiter, count) for row in at_rows)
-        return [cells[column].replace(_ESCAPE, delimiter) for cells in parts for column in wanted]
+        return [cells[column].replace(ESCAPE, delimiter) for cells in parts for column in wanted]
 
     return Grid(name, numbers, kinds, spell, starts, decimal=spelling.decimal, widths=widths)
-
-
-def _split(rows: list[str], delimiter: str) -> pa.Array:
-    """All cells of `rows`, trimmed. Marking the delimiters in place is thrice as fast as Arrow's split."""
-    data = delimiter.join([*rows, ""]).encode()
-    ends = np.flatnonzero(np.frombuffer(data, dtype=np.uint8) == ord(delimiter))
-    offsets = np.concatenate([[0], ends + 1], dtype=np.int32)
-    cells = pa.StringArray.from_buffers(len(ends), pa.py_buffer(offsets), pa.py_buffer(data))
-    cells = pc.ascii_trim(cells, delimiter + " ")
-    return pc.replace_substring(cells, _ESCAPE, delimiter) if _ESCAPE.encode() in data else cells

@@ -11,8 +11,8 @@ from gpuperm.tables.cells import DASHES, EMPTY, MISSING, NUMBER, TEXT, looks_lik
 from gpuperm.tables.grid import Grid, Positions
 
 _WHOLE = re.compile(r"(?<=\d)\.0+$")
-# Among words these are labels, not gaps: no treatment, normal diet.
-_MEANINGFUL = frozenset({"none", "nd", "nf"})
+# Among words these are labels, not gaps: no treatment, normal diet, sodium.
+_MEANINGFUL = frozenset({"none", "None", "NONE", "ND", "Nd", "NF", "Na"})
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,20 +65,25 @@ class Fields:
         return f"{self.grid.place(self.rows[i], self.columns[j])} ({self.names[j] or 'no name'})"
 
     @cached_property
-    def first_labels(self) -> list[str]:
-        return self.labels(0)
+    def first_texts(self) -> list[str]:
+        return self.texts(0)
 
-    def labels(self, j: int) -> list[str]:
-        """A field as names or classes; empty where missing."""
+    def texts(self, j: int) -> list[str]:
+        """A field as written, except that 12.0 is 12."""
         kinds = self.grid.kinds[self.rows, self.columns[j]]
         if (kinds == EMPTY).all():
             return [""] * len(self)
         texts = self.grid.texts(self.rows, [self.columns[j]])
         for i in np.flatnonzero(kinds == NUMBER).tolist():
             texts[i] = _WHOLE.sub("", texts[i])
+        return texts
+
+    def labels(self, j: int) -> list[str]:
+        """A field as names or classes; empty where missing."""
+        kinds, texts = self.grid.kinds[self.rows, self.columns[j]], self.texts(j)
         meaningful = _MEANINGFUL | DASHES if "+" in texts else _MEANINGFUL if TEXT in kinds else set()
         for i in np.flatnonzero(kinds == MISSING).tolist():
-            if texts[i].casefold() not in meaningful:
+            if texts[i] not in meaningful:
                 texts[i] = ""
         return texts
 

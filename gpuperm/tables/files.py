@@ -16,7 +16,7 @@ from bs4 import UnicodeDammit
 
 from gpuperm.tables.arrays import grid_from_arrays
 from gpuperm.tables.cells import Spelling
-from gpuperm.tables.delimited import grid_from_cells, grid_from_text
+from gpuperm.tables.delimited import grid_from_cells, grid_from_lines
 from gpuperm.tables.grid import Grid, grid_from_frame, spell_value
 from gpuperm.tables.naming import find_name, listing
 
@@ -57,19 +57,18 @@ def open_grid(
             counted = frame.index.name is None and isinstance(frame.index, pd.RangeIndex)
             frame = frame if counted else frame.reset_index(allow_duplicates=True)
             return grid_from_frame(path.name, frame, spelling)
-        return grid_from_text(path.name, _text(path, encoding), spelling)
+        return grid_from_lines(path.name, _lines(path, encoding), spelling)
     except _DAMAGED as error:
         raise ValueError(
             f"{path.name} cannot be read as a {suffix or 'text'} file ({error}). Export it again."
         ) from None
 
 
-def _text(path: Path, encoding: str | None) -> str:
+def _lines(path: Path, encoding: str | None) -> list[str]:
+    stated, usual = [encoding] if encoding else [], ["utf-8", "windows-1252"]
     with _OPENERS.get(path.suffix.lower(), open)(path, "rb") as file:
-        stated = [encoding] if encoding else []
-        return (
-            UnicodeDammit(file.read(), stated, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
-        )
+        text = UnicodeDammit(file.read(), stated, user_encodings=usual).unicode_markup or ""
+    return (text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text).split("\n")
 
 
 def _worksheet(path: Path, title: str, spelling: Spelling) -> Grid:

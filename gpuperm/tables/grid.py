@@ -5,9 +5,9 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
-from gpuperm.tables.cells import MISSING, NUMBER, Spelling, tidy
+from gpuperm.tables.bulk import read_cells
+from gpuperm.tables.cells import MISSING, NUMBER, TEXT, Spelling, tidy
 
 Positions = Sequence[int] | np.ndarray
 
@@ -71,16 +71,17 @@ def grid_from_frame(name: str, frame: pd.DataFrame, spelling: Spelling) -> Grid:
     numeric = np.array([dtype.kind in "iuf" for dtype in frame.dtypes], dtype=bool)
     numbers[1:, numeric] = frame.iloc[:, numeric].to_numpy(dtype=float, na_value=np.nan)
     kinds = np.where(np.isnan(numbers), np.int8(MISSING), np.int8(NUMBER))
+    kinds[np.isinf(numbers)] = TEXT
 
     def spell(rows: Positions, columns: Positions) -> list[str]:
         body = iter(frame.iloc[[row - 1 for row in rows if row], columns].to_numpy(dtype=object))
         cells = [cell for row in rows for cell in (next(body) if row else [header[j] for j in columns])]
         return [spell_value(cell, spelling.decimal) for cell in cells]
 
-    numbers[0], kinds[0] = spelling.read_all(pa.array(header, pa.string()))
+    numbers[0], kinds[0] = read_cells(header, spelling)
     for column in np.flatnonzero(~numeric).tolist():
-        cells = pa.array(spell(range(1, len(numbers)), [column]), pa.string())
-        numbers[1:, column], kinds[1:, column] = spelling.read_all(cells)
+        cells = spell(range(1, len(numbers)), [column])
+        numbers[1:, column], kinds[1:, column] = read_cells(cells, spelling)
     return Grid(name, numbers, kinds, spell, np.arange(len(numbers)), spelling.decimal, header_row=0)
 
 

@@ -29,15 +29,14 @@ class Page:
 def find_page(grid: Grid, header_line: int | None = None, short_rows: bool = False) -> Page:
     """Split `grid` at its header. What is passed over goes to the grid's notes."""
     filled = grid.kinds != EMPTY
-    counts = np.count_nonzero(filled, axis=1)
-    rows = np.flatnonzero(counts)
+    rows = np.flatnonzero(filled.any(axis=1))
     if not len(rows):
         raise ValueError(f"{grid.name} is empty. Check the export.")
     header = _header_row(grid, filled, rows, header_line)
     above = _label_rows(grid, filled, rows[rows < header])
     titles = [row for row in rows[rows < header] if row not in {row for row, _ in above.values()}]
     body = rows[rows > header]
-    remarks = _remarks(grid, body, counts, header)
+    remarks = _remarks(grid, body, filled, header)
     body = np.setdiff1d(body, remarks)
     for what, skipped in (("above the header", titles), ("that hold no data", remarks)):
         if len(skipped):
@@ -90,11 +89,11 @@ def _label_rows(grid: Grid, filled: np.ndarray, rows: np.ndarray) -> dict[str, t
     return found
 
 
-def _remarks(grid: Grid, body: np.ndarray, counts: np.ndarray, header: int) -> np.ndarray:
+def _remarks(grid: Grid, body: np.ndarray, filled: np.ndarray, header: int) -> np.ndarray:
     """Lines of a single cell, and the totals and footnotes under the table."""
-    if counts[header] < 2:
+    if filled[header].sum() < 2:
         return body[:0]
-    lone = (counts == 1) & (grid.kinds[:, 0] == TEXT)
+    lone = ~filled[:, 1:].any(axis=1) & (grid.kinds[:, 0] == TEXT)
     remark = lone & (grid.widths == 1) if grid.widths is not None else np.zeros_like(lone)
     for row in body[::-1] if grid.header_row is None else ():
         first = grid.texts([row], [0])[0]

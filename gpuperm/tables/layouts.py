@@ -14,6 +14,7 @@ from gpuperm.tables.naming import find_name, is_identifier, listing, positions_o
 from gpuperm.tables.sheets import listed_in
 
 _POSITION = re.compile(r"(X|nm|ppm|m/?z)?[ _]?-?\d+([.,]\d+([eE][-+]?\d+)?)? ?(nm|ppm|cm-1|cm⁻¹)?(__\d+)?")
+_PROBED_NAMES = 1000
 _DATE = re.compile(r"(^|[ _.])date($|[ _.])", re.IGNORECASE)  # a spreadsheet may save one as a number
 _RUN_PATTERNS = ("* Peak area", "datafile:*:area", "* Peak height", "datafile:*:height")  # MZmine's
 _ANNOTATION = re.compile(
@@ -53,10 +54,10 @@ def has_samples_in_columns(page: Page, sheet: Fields | None, roles: Sequence[str
     body = page.body
     if body.grid.matrix_start is not None or any(positions_of(role, body.names) for role in roles):
         return False
-    first = body.first_labels
+    first = body.first_texts
     if sheet is not None:
         worded = [name for name in body.names[1:] if not _POSITION.fullmatch(name) or name[0] == "X"]
-        if listed_in(sheet, worded).sum() > listed_in(sheet, first).sum():
+        if listed_in(sheet, worded[:_PROBED_NAMES]).sum() > listed_in(sheet, first[:_PROBED_NAMES]).sum():
             return True
     described = any(_ANNOTATION.fullmatch(name) for name in body.names[1:5])
     if described and (page.above or _runs(body.names)):
@@ -185,7 +186,7 @@ def samples_in_columns(
 ) -> Layout:
     """One sample in each measurement column, and features and label rows down."""
     body, grid = page.body, page.body.grid
-    first = body.first_labels
+    first = body.first_texts
     is_label = np.zeros(len(body), dtype=bool)
     is_label[[i for role in roles for i in positions_of(role, first)]] = True
     for i in range(len(body)):
@@ -205,7 +206,7 @@ def samples_in_columns(
     features = _without_remarks(features, list(runs))
     others = [j for j in range(len(body.names)) if j not in runs and j not in summaries]
     naming = _naming_column(body, others, feature_names)
-    every_label = first if naming == 0 else [""] * len(body) if naming is None else body.labels(naming)
+    every_label = first if naming == 0 else [""] * len(body) if naming is None else body.texts(naming)
     labels = [every_label[i] for i in np.searchsorted(body.rows, features.rows).tolist()]
     unnamed = (f"row {line}" for line in grid.lines[features.rows].tolist())
     names = [*page.above, *(first[i] for i in np.flatnonzero(is_label))]

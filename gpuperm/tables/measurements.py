@@ -46,7 +46,7 @@ def _refuse_non_numbers(fields: Fields) -> None:
             f"{fields.place(0, fields.names.index(''))}: this column has values but no header. "
             "Name it, or choose the measurements with --data."
         )
-    faulty = (fields.kinds == TEXT) | np.isinf(fields.numbers)
+    faulty = fields.kinds == TEXT
     if not faulty.any():
         return
     i, j = np.unravel_index(np.argmax(faulty), faulty.shape)

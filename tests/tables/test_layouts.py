@@ -119,6 +119,12 @@ def test_repeated_feature_names_are_numbered(read):
     assert table.X.loc["a"].to_dict() == {"u": 1, "u__3": 2, "u__2": 3, "u__4": 4}
 
 
+def test_sodium_is_not_missing(read):
+    table = read("id,a,b,c\nsalt,Na,K,NA\nNa,1,2,3\nK,4,5,7\n", "salt")
+    assert list(table.X.columns) == ["Na", "K"]
+    assert table.y.to_dict() == {"a": "Na", "b": "K"}
+
+
 def test_numeric_label_rows_and_feature_names(read):
     content = "id,name,a,b,c\ndose,,1,2,\nsex,,m,f,m\n7,ala,1,5,3\n9,,4,2,6\n"
     table = read(content, "dose", feature_names="name")
@@ -170,9 +176,12 @@ def test_a_join_that_could_mislead_is_refused(read, table, sheet, message):
         read(table, "y", sheet=sheet)
 
 
-@pytest.mark.parametrize("name", ["corn_m5.csv", "nir_temperature.csv", "srbct.csv.gz", "mtbls79.csv.gz"])
-def test_public_tables_read_exactly(shared, name):
-    cells = pd.read_csv(shared / "data" / name, dtype=object).filter(regex=r"^\d")
+@pytest.mark.parametrize(
+    ("name", "first"),
+    [("corn_m5.csv", 5), ("nir_temperature.csv", 6), ("srbct.csv.gz", 3), ("mtbls79.csv.gz", 4)],
+)
+def test_public_tables_read_exactly(shared, name, first):
+    cells = pd.read_csv(shared / "data" / name, dtype=object).iloc[:, first:]
     X = read_table(shared / "data" / name).X
     assert list(X.columns) == list(cells.columns)
     assert np.array_equal(X, np.vectorize(float)(cells.to_numpy()), equal_nan=True)

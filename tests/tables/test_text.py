@@ -1,12 +1,12 @@
 """Files as people save them."""
 
 import numpy as np
-import pyarrow as pa
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
+from gpuperm.tables.bulk import read_cells
 from gpuperm.tables.cells import Spelling
 
 CLEAN = "sample,y,café µg,b\nS1,1.5,1234.5,-2\nS2,2.5,0.125,\nS3,3,4,5e-3\n"
@@ -133,6 +133,11 @@ def test_broken_files_are_refused(read, content, message):
         read(content)
 
 
+def test_a_long_row_far_down_is_refused(read):
+    with pytest.raises(ValueError, match="row 42 has 3 cells"):
+        read("id,u\n" + "".join(f"s{i},{i}\n" for i in range(40)) + "last,1,5\n")
+
+
 def test_many_blocks_read_back_exactly(read):
     rng = np.random.default_rng(0)
     values = rng.standard_normal((300, 400)) * 10.0 ** rng.integers(-300, 300, (300, 400))
@@ -149,6 +154,4 @@ def test_many_blocks_read_back_exactly(read):
 @given(st.lists(st.text("0123456789.,+-eE NAé", max_size=6), min_size=1), st.sampled_from(".,"))
 def test_reading_in_bulk_equals_reading_each_cell(cells, decimal):
     spelling = Spelling(decimal)
-    assert_array_equal(
-        np.transpose(spelling.read_all(pa.array(cells))), [spelling.read(cell) for cell in cells]
-    )
+    assert_array_equal(np.transpose(read_cells(cells, spelling)), [spelling.read(cell) for cell in cells])
