@@ -1,0 +1,3 @@
+from gpuperm.cli import main
+
+raise SystemExit(main())

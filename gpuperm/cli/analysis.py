@@ -1,0 +1,130 @@
+"""Run the tests on a study, as the options ask."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+import gpuperm
+from gpuperm.cli import options, summary
+from gpuperm.cli.console import heading, say
+from gpuperm.cli.study import Study, given
+from gpuperm.results import FeatureResult, ModelResult
+
+
+def check_output(run: options.Run) -> None:
+    if run.out is not None:
+        from gpuperm.output import check_folder
+
+        check_folder(run.out, run.overwrite)
+
+
+def build_model(model: options.Model, study: Study, choose_counts: bool = False) -> Any:
+    """The estimator. With `choose_counts`, cross-validation chooses the counts that were not given."""
+    several = len(study.classes) > 2 or isinstance(study.table.y, pd.DataFrame)
+    name = model.model or ("oplsr" if not choose_counts else "pls" if several else "opls")
+    estimator = getattr(gpuperm, name.upper())()
+    parameters = given(replace(model, model=None))
+    if foreign := sorted(parameters.keys() - estimator.get_params().keys()):
+        raise ValueError(f"--{foreign[0].replace('_', '-')} does not apply to {name}. Use --model oplsr.")
+    if choose_counts:
+        parameters.setdefault("n_orthogonal" if name == "opls" else "n_components", "auto")
+    elif name != "opls":
+        parameters.setdefault("n_components", max(estimator.n_components, len(study.classes) - 1))
+    return estimator.set_params(**parameters)
+
+
+def run_both_tests(
+    study: Study,
+    model: options.Model,
+    test: options.FeatureTest,
+    validation: options.Validation | None,
+    run: options.Run,
+    model_permutations: int | None = None,
+) -> tuple[FeatureResult, ModelResult | None]:
+    """The feature test, then the model test of the same model unless `validation` is None."""
+    estimator = build_model(model, study)
+    settings = given(test)
+    settings = {**(gpuperm.PUBLISHED if settings.pop("published") else {}), **settings}
+    features = gpuperm.feature_test(
+        study.prepared.X, study.table.y, estimator, **settings, **_shared(study, run)
+    )
+    features = _as_measured(features, study)
+    summary.show_features(features, study.table.annotations)
+    if validation is None:
+        return features, None
+    try:
+        return features, run_model_test(study, estimator, validation, run, model_permutations)
+    except ValueError as error:
+        reason = f"The model test could not run: {error}"
+        heading("Model")
+        say(reason)
+        return replace(features, notes=(*features.notes, reason)), None
+
+
+def run_model_test(
+    study: Study, estimator: Any, validation: options.Validation, run: options.Run, n_permutations: int | None
+) -> ModelResult:
+    settings = {
+        "cv": study.folds(validation.cv),
+        "n_repeats": validation.n_repeats,
+        "n_permutations": n_permutations,
+    }
+    if validation.cv == "loo":
+        settings["n_repeats"] = 1
+    settings = {name: value for name, value in settings.items() if value is not None}
+    verdict = gpuperm.model_test(
+        study.prepared.X, study.table.y, estimator, **settings, **_shared(study, run)
+    )
+    summary.show_model(verdict)
+    return verdict
+
+
+def write(
+    study: Study, run: options.Run, command: str, features: FeatureResult | None, model: ModelResult | None
+) -> None:
+    if run.out is None:
+        return
+    from gpuperm.output import write_run
+
+    table = study.table
+    source = {
+        "table": table.name,
+        "read": table.describe(most=None),
+        "preparation": list(study.prepared.steps),
+        "command": command,
+    }
+    write_run(
+        run.out,
+        features=features,
+        model=model,
+        annotations=table.annotations,
+        source=source,
+        overwrite=run.overwrite,
+    )
+    say("", f"Results are in {run.out}. Open {run.out / 'report.html'} in a browser.")
+
+
+def _shared(study: Study, run: options.Run) -> dict[str, Any]:
+    """The arguments that both tests take."""
+    settings = {name: value for name, value in given(run).items() if name not in {"seed", "out", "overwrite"}}
+    return {**settings, "random_state": run.seed, "blocks": study.table.blocks, "groups": study.table.groups}
+
+
+def _as_measured(result: FeatureResult, study: Study) -> FeatureResult:
+    """Restore what the test could not see in prepared data."""
+    prepared, preparation = study.prepared, study.preparation
+
+    def per_response(values: np.ndarray) -> np.ndarray:
+        return np.broadcast_to(values, result.status.T.shape).T.copy()
+
+    fold_change = result.log2_fold_change
+    if preparation.snv or preparation.derivative:
+        fold_change = np.full(fold_change.shape, np.nan)
+    return replace(
+        result,
+        n_missing=per_response(prepared.n_missing),
+        status=np.where(per_response(prepared.usable), result.status, per_response(prepared.status)),
+        log2_fold_change=fold_change,
+    )

@@ -1,0 +1,49 @@
+"""Printing. Names come from users' files, so nothing is read as markup or sent as a control code."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+_CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
+_UNLIMITED_WIDTH = 1000
+
+
+def say(*lines: str, style: str | None = None) -> None:
+    console = Console(soft_wrap=True)
+    for line in lines:
+        console.print(_plain(line, console), style=style)
+
+
+def heading(title: str) -> None:
+    say("", title, style="bold")
+
+
+def complain(message: str) -> None:
+    console = Console(stderr=True, soft_wrap=True)
+    console.print(_plain(f"Error: {message}", console))
+
+
+def show_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Text to the left and numbers to the right. No cell is cut short."""
+    console = Console()
+    if not console.is_terminal:
+        console.width = _UNLIMITED_WIDTH
+    rows = list(rows)
+    table = Table(box=None, padding=(0, 0, 0, 2))
+    for name, first in zip(header, rows[0], strict=True):
+        table.add_column(
+            _plain(name, console), justify="left" if isinstance(first, str) else "right", overflow="fold"
+        )
+    for row in rows:
+        table.add_row(
+            *(_plain(f"{cell:.3g}" if isinstance(cell, float) else str(cell), console) for cell in row)
+        )
+    console.print(table)
+
+
+def _plain(text: str, console: Console) -> Text:
+    printable = _CONTROL.sub("?", text).encode(console.encoding, "replace").decode(console.encoding)
+    return Text(printable)

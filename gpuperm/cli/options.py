@@ -1,0 +1,158 @@
+"""Every option of the command line, in the groups that commands share.
+
+None means "not given", which leaves the choice to the Python function of the same parameter.
+"""
+
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from typer import Argument, BadParameter, Option
+
+
+def _count_or_auto(text: str) -> int | str:
+    if text != "auto" and not text.isdecimal():
+        raise BadParameter(f"'{text}' is neither a whole number nor auto")
+    return text if text == "auto" else int(text)
+
+
+def _option(panel: str, help: str, *names: str, **settings: Any) -> Any:
+    return Option(*names, help=help, rich_help_panel=panel, **settings)
+
+
+_reading, _odd_files, _preparing, _model, _features, _validation, _run = (
+    partial(_option, panel)
+    for panel in ("Reading", "Unusual files", "Preparation", "Model", "Feature test", "Model test", "Run")
+)
+_COUNT = {"parser": _count_or_auto, "metavar": "N|auto"}
+
+
+@dataclass(frozen=True)
+class Reading:
+    table: Annotated[
+        str,
+        Argument(
+            metavar="TABLE",
+            help="CSV, TSV, xlsx, Parquet, .mat, .npy or .npz; FILE::NAME is a sheet or variable.",
+        ),
+    ]
+    response: Annotated[
+        list[str] | None, _reading("y: numbers, or text for classes. Repeatable.", metavar="NAME")
+    ] = None
+    classes: Annotated[
+        str | None, _reading("y, whose numbers are class codes.", "--class", metavar="NAME")
+    ] = None
+    data: Annotated[
+        list[str] | None,
+        _reading("The measurements: FIRST..LAST, or '* Peak area'. Repeatable.", metavar="COLUMNS"),
+    ] = None
+    ignore: Annotated[list[str] | None, _reading("Columns or samples to leave out.", metavar="A,B")] = None
+    samples_in: Annotated[
+        Literal["rows", "columns"] | None, _reading("Default: rows, unless the files show otherwise.")
+    ] = None
+    samples: Annotated[str | None, _reading("A sample sheet, joined by name.", metavar="SHEET")] = None
+    id: Annotated[str | None, _reading("The column of sample names.", "--id", metavar="NAME")] = None
+    keep: Annotated[
+        list[str] | None, _reading("Keep these samples only. Repeatable.", metavar="NAME=A,B")
+    ] = None
+    blocks: Annotated[
+        list[str] | None, _reading("Batches: values move only within one. Repeatable.", metavar="NAME")
+    ] = None
+    groups: Annotated[str | None, _reading("Subjects that were measured more than once.", metavar="NAME")] = (
+        None
+    )
+    missing_value: Annotated[
+        list[str] | None, _reading("A further spelling of missing, such as 0. Repeatable.", metavar="TEXT")
+    ] = None
+    annotations: Annotated[str | None, _reading("A file that describes the features.", metavar="FILE")] = None
+    feature_names: Annotated[
+        str | None, _reading("The annotation column that names the features.", metavar="NAME")
+    ] = None
+    header_row: Annotated[int | None, _odd_files("The header's row, from 1.", min=1, metavar="N")] = None
+    decimal: Annotated[Literal["point", "comma"] | None, _odd_files("The decimal mark.")] = None
+    encoding: Annotated[str | None, _odd_files("If not Unicode or Windows-1252.", metavar="NAME")] = None
+
+
+@dataclass(frozen=True)
+class Preparation:
+    normalize: Annotated[
+        Literal["sum", "pqn"] | None, _preparing("Divide each sample by its total, or by its quotient.")
+    ] = None
+    log: Annotated[bool, _preparing("Take log2.", "--log")] = False
+    snv: Annotated[bool, _preparing("Centre and scale each spectrum.", "--snv")] = False
+    derivative: Annotated[int | None, _preparing("Savitzky-Golay; 0 only smooths.", metavar="0|1|2")] = None
+    window: Annotated[int | None, _preparing("Its number of points. Default: 11.", metavar="N")] = None
+    polyorder: Annotated[int | None, _preparing("Its order. Default: 2.", metavar="N")] = None
+
+
+@dataclass(frozen=True)
+class Model:
+    model: Annotated[
+        Literal["oplsr", "opls", "pls"] | None,
+        _model("Default: oplsr for features, opls for model (pls for several responses)."),
+    ] = None
+    n_components: Annotated[Any, _model("Predictive components.", **_COUNT)] = None
+    n_orthogonal: Annotated[Any, _model("Orthogonal components.", **_COUNT)] = None
+    scale: Annotated[Literal["unit", "pareto", "center"], _model("How features are scaled.")] = "unit"
+    missing: Annotated[
+        Literal["auto", "half_min", "median", "error"], _model("How missing values are filled.")
+    ] = "auto"
+    tol: Annotated[float | None, _model("OPLSR's cut on singular values.", metavar="X")] = None
+
+
+@dataclass(frozen=True)
+class FeatureTest:
+    published: Annotated[
+        bool, _features("The paper's procedure; other options override it.", "--published")
+    ] = False
+    statistic: Annotated[
+        Literal["auto", "studentized", "beta_b", "beta_a", "vip"] | None, _features("Default: auto.")
+    ] = None
+    null: Annotated[
+        Literal["feature", "subset", "response"] | None, _features("What is permuted. Default: feature.")
+    ] = None
+    subset_fraction: Annotated[float | None, _features("For the subset null. Default: 0.3.", metavar="X")] = (
+        None
+    )
+    refit_osc: Annotated[
+        bool | None, _features("Refit the orthogonal filter too. Default: yes.", "--refit-osc/--no-refit-osc")
+    ] = None
+    filter_alpha: Annotated[
+        float | None, _features("The marginal filter's level. Default: 0.05.", metavar="X")
+    ] = None
+    correction: Annotated[
+        Literal["fdr_bh", "fdr_by", "holm", "bonferroni", "max_t", "none"] | None,
+        _features("Default: fdr_bh."),
+    ] = None
+    n_permutations: Annotated[Any, _features("Draws per feature. Default: auto.", **_COUNT)] = None
+
+
+@dataclass(frozen=True)
+class Validation:
+    cv: Annotated[
+        str | None,
+        _validation("Folds: a number, loo, or a column of fold labels. Default: 7.", "--cv", metavar="FOLDS"),
+    ] = None
+    n_repeats: Annotated[
+        int | None, _validation("Repeats of the cross-validation. Default: 5.", min=1, metavar="N")
+    ] = None
+
+
+@dataclass(frozen=True)
+class Run:
+    alpha: Annotated[float | None, _run("The level of the tests. Default: 0.05.", metavar="X")] = None
+    positive_class: Annotated[
+        str | None, _run("The class of positive coefficients. Default: the later.", metavar="LABEL")
+    ] = None
+    seed: Annotated[int, _run("The same seed gives the same numbers.", min=0, metavar="N")] = 0
+    backend: Annotated[Literal["auto", "cpu", "cuda"], _run("Where to compute.")] = "auto"
+    n_jobs: Annotated[int | None, _run("Threads. Default: all cores.", metavar="N")] = None
+    out: Annotated[Path | None, _run("Write tables, figures and a report here.", metavar="FOLDER")] = None
+    overwrite: Annotated[bool, _run("Replace earlier results in that folder.", "--overwrite")] = False
+
+
+ModelPermutations = Annotated[
+    int | None, _validation("Permutations of y. Default: 9999.", min=1, metavar="N")
+]
+WithModelTest = Annotated[bool, _validation("Whether to test the model too.", "--model-test/--no-model-test")]

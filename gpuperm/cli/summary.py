@@ -1,0 +1,83 @@
+"""What the commands print."""
+
+import numpy as np
+import pandas as pd
+
+from gpuperm.cli.console import heading, say, show_table
+from gpuperm.datasets import Network
+from gpuperm.results import FeatureResult, ModelResult
+from gpuperm.spectra import axis_of, intervals
+from gpuperm.tables import Table
+from gpuperm.tables.naming import listing
+from gpuperm.tables.table import outline
+
+_TOP_FEATURES, _TOP_ANNOTATIONS, _MOST_INTERVALS = 10, 3, 24
+
+
+def show_inspection(table: Table) -> None:
+    say(*table.describe(most=None))
+    if table.metadata is not None:
+        heading("Known of each sample, for --response, --keep, --blocks and --groups")
+        say(*(f"  {outline(values)}" for _, values in table.metadata.items()))
+    heading("The first measurements")
+    corner = table.X.iloc[:5, :5]
+    show_table(
+        ["sample", *corner.columns], ([name, *map(repr, values)] for name, *values in corner.itertuples())
+    )
+
+
+def show_features(result: FeatureResult, annotations: pd.DataFrame | None) -> None:
+    heading("Features")
+    per_feature = {
+        name: getattr(result, name).reshape(len(result.features), -1).any(axis=1)
+        for name in ("associated", "selected")
+    }
+    n_associated, n_selected = (np.count_nonzero(flags) for flags in per_feature.values())
+    target = " or ".join(result.responses) if len(result.responses) > 1 else "the response"
+    say(
+        f"{n_associated:,} of {len(result.features):,} features are associated with {target}, "
+        f"and {n_selected:,} are selected.",
+        f"Rule: {result.rule}; statistic {result.settings['statistic']}, {result.settings['null']} null, "
+        f"{result.n_refits:,} refits, seed {result.seed}.",
+    )
+    axis = axis_of(result.features)
+    for name, flags in per_feature.items():
+        if axis is not None and flags.any():
+            bands = [f"{a:g}" if a == b else f"{a:g}-{b:g}" for a, b in intervals(axis, flags)]
+            say(f"{name.capitalize()}: {listing(bands, _MOST_INTERVALS)}")
+    if result.positive_class is not None:
+        say(f"A positive coef means higher in {result.positive_class}.")
+    if n_selected or n_associated:
+        _show_top(result, annotations, "selected" if n_selected else "associated")
+    say(*result.notes)
+
+
+def _show_top(result: FeatureResult, annotations: pd.DataFrame | None, among: str) -> None:
+    frame = result.to_frame()
+    top = frame[frame[among]].sort_values("z", key=np.abs, ascending=False, kind="stable").head(_TOP_FEATURES)
+    shown = top.filter(["response", "coef", "z", "effect"])
+    bounds = np.where(top["p_is_bound"], "<= ", "")
+    shown["p_adjusted"] = [f"{bound}{p:.3g}" for bound, p in zip(bounds, top["p_adjusted"], strict=True)]
+    if annotations is not None:
+        described = annotations.iloc[:, :_TOP_ANNOTATIONS].loc[top.index].astype("string").fillna("")
+        shown = pd.concat([described, shown], axis=1)
+    say("", f"The strongest {among} features:")
+    show_table(["feature", *shown.columns], shown.itertuples())
+
+
+def show_model(result: ModelResult) -> None:
+    heading("Model")
+    say(*repr(result).splitlines())
+
+
+def show_layers(network: Network, result: FeatureResult) -> None:
+    heading("Hits in each layer")
+    layers = {"1 (direct)": 1, "2": 2, "3": 3, "noise": 0}
+    members = {name: network.layer == layer for name, layer in layers.items()}
+    show_table(
+        ["layer", "features", "associated", "selected"],
+        (
+            [name, flags.sum(), result.associated[flags].sum(), result.selected[flags].sum()]
+            for name, flags in members.items()
+        ),
+    )
