@@ -50,6 +50,8 @@ def _find_delimiter(lines: list[str]) -> tuple[str, list[str]]:
     if not scores:
         return UNUSED, probe
     best = max(scores, key=scores.__getitem__)
+    if "\t" in scores and scores["\t"][1] >= scores[best][1]:
+        best = "\t"  # a cell may hold a list of numbers, but hardly a tab
     return best, cells[best]
 
 

@@ -11,10 +11,9 @@ from gpuperm.tables.grid import Grid
 from gpuperm.tables.naming import listing, repeated
 
 _SEARCHED_ROWS = 200
-_SUMMARY_ROW = re.compile(
-    r"((grand )?total|sum|mean|average|median|sd|std|stdev|min|max|summe|gesamt|mittelwert)s?:?",
-    re.IGNORECASE,
-)
+_FOOTER_ROWS = 30
+_SUMMARY = re.compile(r"((grand )?total|sum|mean|average|median|stdev|summe|gesamt|mittelwert)s?:?", re.I)
+_BESIDE_A_SUMMARY = {"sd", "std", "min", "max", "n", "count", "cv", "rsd"}  # alone, these may be names
 
 
 @dataclass(frozen=True)
@@ -38,7 +37,7 @@ def find_page(grid: Grid, header_line: int | None = None, short_rows: bool = Fal
     body = rows[rows > header]
     remarks = _remarks(grid, body, filled, header)
     body = np.setdiff1d(body, remarks)
-    for what, skipped in (("above the header", titles), ("that hold no data", remarks)):
+    for what, skipped in (("above the header", titles), ("with remarks or totals", remarks)):
         if len(skipped):
             quoted = [f"{grid.lines[row]} ({_first_text(grid, row)[:30]})" for row in skipped]
             grid.notes.append(f"Rows of {grid.name} {what} were passed over: {listing(quoted)}.")
@@ -95,13 +94,18 @@ def _remarks(grid: Grid, body: np.ndarray, filled: np.ndarray, header: int) -> n
         return body[:0]
     lone = ~filled[:, 1:].any(axis=1) & (grid.kinds[:, 0] == TEXT)
     remark = lone & (grid.widths == 1) if grid.widths is not None else np.zeros_like(lone)
-    for row in body[::-1] if grid.header_row is None else ():
-        first = grid.texts([row], [0])[0]
-        # A row with a name and nothing else may be a sample or a feature; a sentence is not.
-        footnote = lone[row] and (first.count(" ") > 1 or first.startswith(("#", "*")))
-        if not (remark[row] or footnote or _SUMMARY_ROW.fullmatch(first)):
+    footer = body[-_FOOTER_ROWS:] if grid.header_row is None else body[:0]
+    firsts = grid.texts(footer, [0])
+    summarised = False
+    for row, first in zip(footer, firsts, strict=True):
+        is_summary = _SUMMARY.fullmatch(first) is not None
+        summarised |= is_summary
+        remark[row] |= is_summary or (summarised and first.lower() in _BESIDE_A_SUMMARY)
+    for row, first in zip(footer[::-1], firsts[::-1], strict=True):
+        # A row with a name and nothing else may be a sample or a feature; a closing sentence is not.
+        remark[row] |= lone[row] and (first.count(" ") > 1 or first.startswith(("#", "*")))
+        if not remark[row]:
             break
-        remark[row] = True
     return body[remark[body]]
 
 
@@ -112,6 +116,9 @@ def _aligned_header(
     assert grid.widths is not None
     widths, header_width = grid.widths[body], grid.widths[header]
     usual = int(np.bincount(widths).argmax())
+    if names[0] == "#" and header_width == usual + 1:  # as NumPy's savetxt marks a header
+        names, header_width = [*names[1:], ""], usual
+    names[0] = names[0].removeprefix("# ")
     if usual == header_width + 1 and used[usual - 1] and not repeated(grid.texts(body, [0])):
         grid.notes.append(f"The header of {grid.name} is one cell short, so its first column holds names.")
         names, header_width = ["", *names[:-1]], usual

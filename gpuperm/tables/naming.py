@@ -10,8 +10,8 @@ from gpuperm.tables.cells import tidy
 
 _RUN_SUFFIX = re.compile(r"(\.(mzml|mzxml|mzdata|cdf|raw|d|wiff|abf))?( peak (area|height))?$", re.IGNORECASE)
 _IDENTIFIER = re.compile(
-    r"#?(sample|subject|patient|specimen|file|run|row|obs)?s?[ _.-]?(id|name|no|nr|number|#)?s?\.?"
-    r"|index|x|\.\.\.1|unnamed: 0|samplemetadata",
+    r"(sample|subject|patient|specimen|file|run|row)s?([ _.-]?(id|name|no|nr|number|#)s?)?\.?"
+    r"|id|name|index|n[or]\.|#|\.\.\.1|unnamed: 0|samplemetadata|",
     re.IGNORECASE,
 )
 
@@ -71,7 +71,7 @@ def made_unique(names: Sequence[str]) -> list[str]:
 
 def is_identifier(header: str) -> bool:
     """Whether a header such as ``Sample ID``, or none at all, announces names and not measurements."""
-    return header not in {"NO", "NR", "S"} and _IDENTIFIER.fullmatch(header) is not None
+    return header in {"No", "Nr"} or _IDENTIFIER.fullmatch(header) is not None
 
 
 def match_names(names: Sequence[str], listed: Sequence[str]) -> list[int | None]:

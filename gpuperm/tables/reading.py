@@ -8,13 +8,14 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from gpuperm.tables import layouts
 from gpuperm.tables.cells import MISSING_SPELLINGS, NUMBER, Spelling, tidy
 from gpuperm.tables.fields import Fields
 from gpuperm.tables.files import open_grid
 from gpuperm.tables.grid import spell_value
 from gpuperm.tables.header import find_page
-from gpuperm.tables.layouts import Layout
+from gpuperm.tables.in_columns import has_samples_in_columns, samples_in_columns
+from gpuperm.tables.in_rows import samples_in_rows
+from gpuperm.tables.layout import Layout
 from gpuperm.tables.measurements import refuse_copies_of_y, take_measurements
 from gpuperm.tables.naming import find_name, match_names, positions_of, split_list
 from gpuperm.tables.samples import Samples
@@ -86,13 +87,13 @@ def read_table(
 
     page = find_page(open_grid(source, spelling, encoding, samples_in == "columns"), header_row)
     grid, sheet = page.body.grid, None if samples is None else open_sheet(samples)
-    in_columns = samples_in == "columns" if samples_in else layouts.has_samples_in_columns(page, sheet, roles)
+    in_columns = samples_in == "columns" if samples_in else has_samples_in_columns(page, sheet, roles)
     if in_columns and not grid.bare:
-        layout = layouts.samples_in_columns(page, _texts(data), sheet, roles, feature_names)
+        layout = samples_in_columns(page, _texts(data), sheet, roles, feature_names)
     else:
         # With a sheet, the column of names may be in either file or in both.
         own_id = id if id and (sheet is None or positions_of(id, page.body.names)) else None
-        layout = layouts.samples_in_rows(page, _texts(data), own_id, roles)
+        layout = samples_in_rows(page, _texts(data), own_id, roles)
         id = None if own_id and sheet is not None and not positions_of(own_id, sheet.names) else id
 
     chosen = Samples.of(layout)

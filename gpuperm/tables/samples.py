@@ -8,7 +8,7 @@ import pandas as pd
 
 from gpuperm.tables.cells import NUMBER, TEXT, looks_like_number, tidy
 from gpuperm.tables.fields import Fields
-from gpuperm.tables.layouts import Layout
+from gpuperm.tables.layout import Layout
 from gpuperm.tables.naming import counted, find_name, is_identifier, listing, positions_of, repeated
 from gpuperm.tables.sheets import join
 
@@ -39,7 +39,9 @@ class Samples:
                 f"{grid.name} has more than one sample named {listing(twice)}. Give each its own name, "
                 "or choose the right columns with --data or --id."
             )
-        return cls(names, fields, layout.advice)
+        samples = cls(names, fields, layout.advice)
+        samples.drop([not name for name in layout.samples], "Samples left out because they have no name")
+        return samples
 
     def drop(self, unwanted: Sequence[bool] | np.ndarray, reason: str | None) -> None:
         dropped = np.asarray(unwanted, dtype=bool)
@@ -168,5 +170,6 @@ def _by_number(samples: Samples, sheet: Fields) -> tuple[int, list[int | None]]:
             return join(sheet, samples.names, name, "sample")
     raise ValueError(
         f"{samples.table.grid.name} has no column of distinct sample names to join {sheet.grid.name} by. "
-        f"Name it with --id, or number the sheet's first column from 1 to {len(samples.names)}."
+        f"Name it with --id, or number the sheet's first column from 1 to {len(samples.names)}. "
+        f"{samples.advice}"
     )

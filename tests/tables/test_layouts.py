@@ -75,6 +75,7 @@ def test_counted_headers_are_not_wavelengths(read):
         ("Sample ID", "007 101 250", "007 101 250", "u"),
         ("", "4 9 11", "4 9 11", "u"),
         ("weight", "4 9 11", "1 2 3", "weight u"),
+        ("x", "1.5 2.5 3.5", "1 2 3", "x u"),
         ("NO", "4 9 11", "1 2 3", "NO u"),
         ("sample", "5 5 6", "1 2 3", "u"),
         ("colour", "red red blue", "1 2 3", "u"),
@@ -84,6 +85,16 @@ def test_first_column(read, header, first, samples, features):
     table = read(f"{header},u\n" + "".join(f"{cell},0.5\n" for cell in first.split()))
     assert list(table.X.index) == samples.split()
     assert list(table.X.columns) == features.split()
+
+
+def test_a_row_without_a_name_is_not_a_sample(read):
+    table = read("animal,y,u\n1,1,2\n2,2,3\n3,4,1\n,7,6\n", "y")
+    assert table.left_out == {"Samples left out because they have no name": ["row 5"]}
+
+
+def test_a_first_feature_that_is_mostly_text_is_not_a_label_row(read):
+    with pytest.raises(ValueError, match=r"row 3, column 2 \(u\): 'low'"):
+        read("Sample,a,b,c\nLabel,x,y,x\nu,low,low,4.5\nv,1,2,3\n")
 
 
 def test_row_numbers_give_way_to_names(read):

@@ -40,6 +40,10 @@ SAVED = {
     "trailing separators": HEADER + "\n" + ",\n".join(ROWS) + ",",
     "footer": CLEAN + "Total,7,1238.6,-2\nValues are peak areas\n",
     "r's short header": CLEAN.removeprefix("sample,"),
+    "numpy's header": "# " + CLEAN,
+    "numpy's header and spaces": "# "
+    + CLEAN.replace("café µg", '"café µg"').replace(",\n", ",NA\n").replace(",", " "),
+    "statistics": CLEAN + "\nStatistics\nMean,2,412,-1\nn,3,3,2\n",
     "no corner": CLEAN.removeprefix("sample"),
     "spaces": CLEAN.replace(",", " , "),
     "spaces and quotes": CLEAN.replace("café µg", ' "café µg" ').replace("S2", '"S2"'),
@@ -63,6 +67,11 @@ def test_what_is_passed_over_is_said(read):
     described = repr(read("Study 12\n" + CLEAN + "Mean,1,1,1\n", "y"))
     assert "1 (Study 12)" in described
     assert "6 (Mean)" in described
+
+
+def test_lists_of_numbers_do_not_hide_the_tabs(read):
+    table = read("id\tpartners\tu\na\t1,2,3,4,5\t0.5\nb\t6,7,8,9\t0.7\n")
+    assert list(table.X["u"]) == [0.5, 0.7]
 
 
 def test_wavelengths_with_decimal_commas(read):
@@ -89,7 +98,7 @@ def test_the_cell_is_named_when_samples_are_in_columns(read):
         read("id,a,b,c\ny,A,B,A\nf,1,2,3\ng,4,x,6\n", "y")
 
 
-@pytest.mark.parametrize("column", ["<5 <5 7", "<5 <5 <5", "5% 6% 7%", "low low 7"])
+@pytest.mark.parametrize("column", ["<5 <5 7", "<LOD <LOD <LOD", "5% 6% 7%", "low low 7"])
 def test_a_column_of_spoilt_measurements_is_not_dropped(read, column):
     with pytest.raises(ValueError, match=r"column 3 \(v\)"):
         read("id,u,v\n" + "".join(f"s{i},{i},{cell}\n" for i, cell in enumerate(column.split())))
