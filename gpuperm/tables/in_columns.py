@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from gpuperm.tables.cells import EMPTY
+from gpuperm.tables.cells import EMPTY, MISSING
 from gpuperm.tables.fields import Fields
 from gpuperm.tables.header import Page
 from gpuperm.tables.layout import POSITION, Layout, captured_by, chosen_by
@@ -89,8 +89,8 @@ def samples_in_columns(
 
 def _without_remarks(features: Fields, runs: list[int]) -> Fields:
     """Drop the rows with neither a name nor a measurement, such as the units of the annotations."""
-    nameless = np.flatnonzero(features.grid.kinds[features.rows, features.columns[0]] == EMPTY)
-    remarks = nameless[(features.records(nameless).select(runs).kinds == EMPTY).all(axis=1)]
+    nameless = np.flatnonzero(features.grid.kinds[features.rows, features.columns[0]] <= MISSING)
+    remarks = nameless[(features.records(nameless).select(runs).kinds <= MISSING).all(axis=1)]
     if not len(remarks):
         return features
     lines = features.grid.lines[features.rows[remarks]].tolist()

@@ -87,6 +87,9 @@ def read_table(
 
     page = find_page(open_grid(source, spelling, encoding, samples_in == "columns"), header_row)
     grid, sheet = page.body.grid, None if samples is None else open_sheet(samples)
+    if sheet is not None:  # the sheet's Age is not the table's AGE
+        in_table = {*page.body.names, *page.body.first_texts}
+        roles = [role for role in roles if role in in_table or role not in sheet.names]
     in_columns = samples_in == "columns" if samples_in else has_samples_in_columns(page, sheet, roles)
     if in_columns and not grid.bare:
         layout = samples_in_columns(page, _texts(data), sheet, roles, feature_names)

@@ -83,7 +83,8 @@ class Samples:
     def field(self, name: str) -> Fields:
         """The one field called `name`."""
         sources = [source for source in (self.sheet, self.table) if source is not None]
-        holders = [source for source in sources if positions_of(name, source.names)]
+        holders = [source for source in sources if name in source.names]
+        holders = holders or [source for source in sources if positions_of(name, source.names)]
         if not holders:
             names = [other for source in sources for other in source.names]
             find_name(name, names, "column", " or ".join(source.grid.name for source in sources), self.advice)
@@ -103,14 +104,9 @@ class Samples:
             unwanted = [label not in chosen for label in labels]
             others = pd.Series(labels)[unwanted].replace("", "missing").value_counts(sort=False)
             self.drop(unwanted, None)
-            self.notes.append(
-                f"Kept {counted(len(self.names), 'sample')} with {name} = {listing(sorted(chosen))}"
-                + (
-                    f"; left out {listing([f'{k} ({n})' for k, n in others.items()])}."
-                    if len(others)
-                    else "."
-                )
-            )
+            kept = f"Kept {counted(len(self.names), 'sample')} with {name} = {listing(sorted(chosen))}"
+            dropped = listing([f"{label} ({count})" for label, count in others.items()])
+            self.notes.append(f"{kept}; left out {dropped}." if dropped else f"{kept}.")
 
     def responses(
         self, names: Sequence[str], as_classes: bool, missing_codes: Sequence[float]

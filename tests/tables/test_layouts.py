@@ -159,6 +159,15 @@ def test_names_that_r_has_changed_still_match_and_that_is_said(read):
     assert "X1.a as 1-a" in repr(table)
 
 
+def test_a_feature_named_almost_like_the_response_stays(read):
+    table = read("id,CRP\na,1\nb,2\n", "crp", sheet="id,crp\na,5\nb,7\n")
+    assert (list(table.X["CRP"]), list(table.y)) == ([1, 2], [5, 7])
+
+
+def test_a_row_of_units_is_not_a_feature(read):
+    assert list(read(MZMINE.replace("\n7,", "\n-,Da,-,-,-,-\n7,")).X.columns) == ["7", "9"]
+
+
 def test_the_injection_order_is_not_taken_for_the_names(read):
     table = read("sample,u\n1,5\n2,6\n3,9\n", "y", sheet="sample,order,y\n2,1,20\n1,2,10\n4,3,40\n")
     assert table.y.to_dict() == {"1": 10, "2": 20}
