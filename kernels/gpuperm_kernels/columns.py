@@ -6,7 +6,8 @@ from typing import Protocol
 
 import numpy as np
 
-BLOCK_VALUES = 1 << 22
+BLOCK_VALUES = 1 << 21
+HELD_VALUES = 3 << 23
 
 
 class Columns(Protocol):
@@ -48,3 +49,27 @@ def blocks(columns: Columns, features: np.ndarray | None = None) -> Iterator[np.
 def transposed_times(columns: Columns, vectors: np.ndarray) -> np.ndarray:
     """X' vectors."""
     return np.concatenate([block @ vectors for block in blocks(columns)])
+
+
+@dataclass(frozen=True)
+class ChosenColumns:
+    columns: Columns
+    features: np.ndarray
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.columns.shape[0], len(self.features)
+
+    def take(self, features: np.ndarray) -> np.ndarray:
+        return self.columns.take(self.features[features])
+
+
+def hold(columns: Columns, features: np.ndarray) -> Columns:
+    """Those columns: in memory if they are few enough, and otherwise read as they are needed."""
+    n_samples = columns.shape[0]
+    if len(features) * n_samples > HELD_VALUES:
+        return ChosenColumns(columns, features)
+    rows = np.empty((len(features), n_samples))
+    for places in feature_blocks(np.arange(len(features)), n_samples):
+        rows[places] = columns.take(features[places])
+    return HeldColumns(rows)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gpuperm_kernels.columns import Columns, blocks
+from gpuperm_kernels.columns import Columns, blocks, transposed_times
 
 EPS = float(np.finfo(np.float64).eps)
 
@@ -14,11 +14,16 @@ GRAM_CONDITION = 1e5
 
 @dataclass(frozen=True)
 class Spectrum:
-    """X = U S V' at the numerical rank r: `vectors` is U (n x r); smaller singular values than `cutoff` are 0."""
+    """X = U S V' at the numerical rank r: `vectors` is U (n x r); singular values below `cutoff` are 0.
+
+    For tall X, `loadings` is VS (p x r). X'U is the same, but its small entries carry the rounding error of
+    the large ones, which a division by the eigenvalues then magnifies.
+    """
 
     vectors: np.ndarray
     singular_values: np.ndarray
     cutoff: float
+    loadings: np.ndarray | None = None
 
     @property
     def rank(self) -> int:
@@ -27,6 +32,18 @@ class Spectrum:
     @property
     def eigenvalues(self) -> np.ndarray:
         return self.singular_values**2
+
+    def coordinates(self, features: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """U'x of the `features`, whose values are `rows`: (m, r)."""
+        return rows @ self.vectors if self.loadings is None else self.loadings[features]
+
+    def weights(self, columns: Columns, duals: np.ndarray) -> np.ndarray:
+        """X'U duals: (p, k)."""
+        return (
+            transposed_times(columns, self.vectors @ duals)
+            if self.loadings is None
+            else self.loadings @ duals
+        )
 
 
 def compress(columns: Columns, features: np.ndarray | None = None) -> np.ndarray:
@@ -49,20 +66,19 @@ def decompose(columns: Columns, n_means: int = 1, offset: float = 0.0) -> Spectr
     """
     n_samples, n_features = columns.shape
     full_rank = min(n_samples - n_means, n_features)
-    if n_features < n_samples:
+    is_tall = n_features < n_samples
+    if is_tall:
         rows = columns.take(np.arange(n_features))
-        gram = rows @ rows.T
-    else:
-        gram = sum(block.T @ block for block in blocks(columns))
+    gram = rows @ rows.T if is_tall else sum(block.T @ block for block in blocks(columns))
     eigenvalues, vectors = np.linalg.eigh(gram)
     eigenvalues, vectors = eigenvalues[::-1][:full_rank], vectors[:, ::-1][:, :full_rank]
     if eigenvalues[-1] * GRAM_CONDITION > eigenvalues[0]:
-        values = np.sqrt(eigenvalues)
-        if n_features < n_samples:
+        values, right = np.sqrt(eigenvalues), vectors.T
+        if is_tall:
             vectors = rows.T @ (vectors / values)
     else:
-        factor = rows.T if n_features < n_samples else compress(columns)
-        vectors, values, _ = np.linalg.svd(factor, full_matrices=False)
-    cutoff = EPS * (max(columns.shape) * values[0] + offset)
+        vectors, values, right = np.linalg.svd(rows.T if is_tall else compress(columns), full_matrices=False)
+    cutoff = float(EPS * (max(columns.shape) * values[0] + offset))
     rank = min(full_rank, int(np.count_nonzero(values > cutoff)))
-    return Spectrum(np.ascontiguousarray(vectors[:, :rank]), values[:rank].copy(), float(cutoff))
+    loadings = right[:rank].T * values[:rank] if is_tall else None
+    return Spectrum(np.ascontiguousarray(vectors[:, :rank]), values[:rank].copy(), cutoff, loadings)

@@ -1,0 +1,62 @@
+"""Refits after one column is permuted: the fused loop, and the stacked core for what it leaves."""
+
+import numpy as np
+
+from gpuperm_kernels.arrays import Array, namespace
+from gpuperm_kernels.device import Device
+from gpuperm_kernels.frame import column_frame, column_slack
+from gpuperm_kernels.plan import ColumnBatch, ColumnFrame, Plan
+from gpuperm_kernels.pool import Pool
+from gpuperm_kernels.subset_refits import SubsetRefits
+
+
+class ColumnRefits:
+    def __init__(self, pool: Pool) -> None:
+        self.pool = pool
+        self.frame = column_frame(pool.observed)
+        self.slack = column_slack(pool.observed, pool.features)
+        self.plan = Plan.of(pool.observed.recipe, pool.statistic, n_kept=len(self.frame.eigenvalues))
+        self.general = SubsetRefits(pool)
+
+    def __call__(self, device: Device, members: np.ndarray, permutations: Array) -> Array:
+        """The statistics (members, q, draws) of the pool's `members` under `permutations` (draws, n; int32)."""
+        columns = self.pool.columns.take(members)
+        values = self.fused(device, members, columns, permutations)
+        xp = namespace(values)
+        if bool(xp.isfinite(xp.sum(values))):
+            return values
+        values, permutations = device.download(values), device.download(permutations)
+        places, draws = np.nonzero(~np.isfinite(values).all(axis=1))
+        size = max(1, device.batch_values // self.general.values_per_refit(1))
+        for first in range(0, len(places), size):
+            place, draw = places[first : first + size], draws[first : first + size]
+            old = columns[place]
+            new = np.take_along_axis(old, permutations[draw], axis=1)
+            refitted = self.general(
+                device, members[place, None], device.upload(old[:, None]), device.upload(new[:, None])
+            )
+            values[place, :, draw] = refitted[:, 0]
+        return device.upload(values)
+
+    def fused(self, device: Device, members: np.ndarray, columns: np.ndarray, permutations: Array) -> Array:
+        """The same from the fused loop alone: NaN where it does not settle."""
+        slack = self.slack[members]
+        spectrum = self.pool.observed.spectrum
+        padding = [(0, 0), (0, len(self.frame.eigenvalues) - spectrum.rank)]
+        coordinates = np.pad(spectrum.coordinates(self.pool.features[members], columns), padding)
+        gains, probes = np.ones(len(members)), np.zeros_like(coordinates)
+        if (fixed := self.pool.fixed_filter) is not None:
+            shares = (fixed.weights[members] * fixed.loadings[members]).sum(axis=1)
+            gains = 1 - shares
+            probes = shares[:, None] * coordinates - np.pad(
+                fixed.weights[members] @ (fixed.images @ spectrum.vectors), padding
+            )
+        batch = ColumnBatch(
+            *map(device.upload, (columns, coordinates, np.square(columns).sum(axis=1), slack, gains, probes))
+        )
+        values = device.refit_columns(
+            ColumnFrame(*map(device.resident, self.frame)), batch, permutations, self.plan
+        )
+        if np.isnan(slack).any():
+            values = values + device.upload(0 * slack[:, None, None])
+        return values

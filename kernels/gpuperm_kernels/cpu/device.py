@@ -1,0 +1,68 @@
+"""The CPU as a device. Each call uses one thread and releases the GIL."""
+
+import numpy as np
+
+from gpuperm_kernels.cpu.lanes import WIDTH
+from gpuperm_kernels.cpu.refits import refit_columns, refit_responses
+from gpuperm_kernels.cpu.shuffle import shuffle
+from gpuperm_kernels.plan import ColumnBatch, ColumnFrame, Plan
+
+
+def _whole_lanes(count: int) -> int:
+    return -(-count // WIDTH) * WIDTH
+
+
+def _chunk_length(n_samples: int, n_refits: int) -> int:
+    """Refits per matrix product: enough to repay packing the basis, and for small n within the L2 cache."""
+    longest = max(8, min(max(248, min(n_samples, 1000)), (1 << 22) // n_samples))
+    n_chunks = -(-n_refits // longest)
+    length = _whole_lanes(-(-n_refits // n_chunks))
+    return length + WIDTH * (length % 64 == 0)  # such a stride would map every row to the same cache sets
+
+
+class CpuDevice:
+    name = "cpu"
+    batch_values = 1 << 20
+    batch_flops = 1e9
+
+    def upload(self, host: np.ndarray) -> np.ndarray:
+        return np.ascontiguousarray(host)
+
+    resident = upload
+
+    def download(self, array: np.ndarray) -> np.ndarray:
+        return array
+
+    def shuffle(
+        self, rows: np.ndarray, which: np.ndarray, counters: np.ndarray, key: int, firsts: np.ndarray
+    ) -> np.ndarray:
+        out = np.empty((len(counters), len(firsts)), rows.dtype)
+        shuffle(rows, which, counters, np.uint64(key), firsts, out)
+        return out
+
+    def running_max(self, values: np.ndarray) -> np.ndarray:
+        return np.maximum.accumulate(values, axis=0)
+
+    def refit_columns(
+        self, frame: ColumnFrame, batch: ColumnBatch, permutations: np.ndarray, plan: Plan
+    ) -> np.ndarray:
+        n_draws, n_samples = permutations.shape
+        out = np.empty((len(batch.values), len(frame.fitted), _whole_lanes(n_draws)))
+        length = _chunk_length(n_samples, len(out) * out.shape[2])
+        scratch = np.zeros((length, n_samples)), np.empty((len(frame.basis), length))
+        refit_columns(frame, batch, permutations, plan, (0.0,) * len(frame.fitted), scratch, out)
+        return out[..., :n_draws]
+
+    def refit_responses(
+        self, eigenvalues: np.ndarray, starts: np.ndarray, fitted: np.ndarray, plan: Plan
+    ) -> tuple[np.ndarray, np.ndarray]:
+        n_responses, size, n_draws = fitted.shape
+        padded = _whole_lanes(n_draws)
+        if padded > n_draws:
+            fitted = np.concatenate([fitted, np.repeat(fitted[..., :1], padded - n_draws, axis=2)], axis=2)
+        vectors = np.empty((plan.n_orthogonal + plan.n_components, size, padded))
+        loadings = np.empty((plan.n_components, n_responses, padded))
+        refit_responses(
+            eigenvalues, starts, np.ascontiguousarray(fitted), plan, (0.0,) * n_responses, vectors, loadings
+        )
+        return vectors[..., :n_draws], loadings[..., :n_draws]

@@ -1,0 +1,228 @@
+"""The filter and PLS on one group of lanes: `stacked/pls.py`, with K diagonal plus rank two."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gpuperm_kernels.cpu.jit import step
+from gpuperm_kernels.cpu.lanes import Mask, Vector, any_lane, every_lane, registers, splat, where
+from gpuperm_kernels.cpu.secular import orthogonal_score
+from gpuperm_kernels.cpu.vectors import (
+    Kernel,
+    assign,
+    dot,
+    fitted_response,
+    inverse_root,
+    multiply,
+    nth,
+    project_out,
+    subtract,
+)
+from gpuperm_kernels.limits import CANCELLATION, SPENT, SQUARINGS
+from gpuperm_kernels.plan import Plan
+from gpuperm_kernels.recipe import Statistic
+
+BETA_A, VIP = int(Statistic.BETA_A), int(Statistic.VIP)
+
+
+class Room(NamedTuple):
+    """Where a fit keeps its vectors. `scores` has the orthogonal ones first."""
+
+    scores: Vector
+    duals: Vector
+    residuals: Vector
+    candidates: Vector
+    images: Vector
+    space: Vector
+    space_images: Vector
+    loadings: Vector
+
+
+@step
+def room_length(plan: Plan, n_responses: int, size: int) -> int:
+    spare = max(plan.n_components, n_responses)
+    return (plan.n_orthogonal + 4 * spare + 3 * n_responses) * size + plan.n_components * n_responses
+
+
+@step
+def lay_out(memory: Vector, plan: Plan, n_responses: int, size: int) -> Room:
+    spare = max(plan.n_components, n_responses)
+    duals = nth(memory, plan.n_orthogonal + spare, size)
+    residuals = nth(duals, spare, size)
+    space = nth(residuals, 3 * n_responses, size)
+    candidates, images = nth(residuals, n_responses, size), nth(residuals, 2 * n_responses, size)
+    return Room(
+        memory,
+        duals,
+        residuals,
+        candidates,
+        images,
+        space,
+        nth(space, spare, size),
+        nth(space, 2 * spare, size),
+    )
+
+
+@step
+def leading_mix(kernel: Kernel, matrix: Vector, mix: Vector) -> None:
+    """The leading eigenvector of a small positive matrix, by squaring it until it has rank one."""
+    count = len(kernel.responses)
+    squared = registers(kernel.responses, kernel.responses)
+    unfinished = every_lane()
+    for _ in range(SQUARINGS):
+        trace = purity = splat(0.0)
+        for k in range(count):
+            trace += matrix[k * count + k]
+        scale = where(trace > 0.0, 1.0 / trace, 0.0)
+        for row in range(count):
+            for column in range(count):
+                entry = splat(0.0)
+                for k in range(count):
+                    entry += (scale * matrix[row * count + k]) * (scale * matrix[k * count + column])
+                squared[row * count + column] = entry
+            purity += squared[row * count + row]
+        for k in range(count * count):
+            matrix[k] = where(unfinished, squared[k], matrix[k])
+        unfinished &= (purity < 1.0 - 1e-9) & (purity > 0.0)
+        if not any_lane(unfinished):
+            break
+    largest = splat(-1.0)
+    for row in range(count):
+        larger = matrix[row * count + row] > largest
+        largest = where(larger, matrix[row * count + row], largest)
+        for k in range(count):
+            mix[k] = where(larger, matrix[row * count + k], mix[k])
+
+
+@step
+def leading_direction(
+    kernel: Kernel, candidates: Vector, images: Vector, direction: Vector, image: Vector
+) -> None:
+    """direction = the mix of the candidates with the longest X' direction; image = K direction."""
+    size, count = kernel.size, len(kernel.responses)
+    matrix, mix = registers(kernel.responses, kernel.responses), registers(kernel.responses, (0,))
+    for row in range(count):
+        multiply(kernel, nth(candidates, row, size), nth(images, row, size))
+        for column in range(row + 1):
+            entry = dot(nth(images, row, size), nth(candidates, column, size), size)
+            matrix[row * count + column] = matrix[column * count + row] = entry
+    leading_mix(kernel, matrix, mix)
+    for i in range(size):
+        mixed = mixed_image = splat(0.0)
+        for k in range(count):
+            mixed += mix[k] * candidates[k * size + i]
+            mixed_image += mix[k] * images[k * size + i]
+        direction[i], image[i] = mixed, mixed_image
+
+
+@step
+def extend_space(kernel: Kernel, room: Room, count: int, dual: Vector) -> None:
+    """Add X' dual to the loading space, whose `count` dual vectors are orthonormal under K."""
+    size = kernel.size
+    vector, image = nth(room.space, count, size), nth(room.space_images, count, size)
+    assign(vector, splat(1.0), dual, size)
+    project_out(vector, room.space, room.space_images, count, size)
+    multiply(kernel, vector, image)
+    scale = inverse_root(dot(vector, image, size), splat(0.0))
+    assign(vector, scale, vector, size)
+    assign(image, scale, image, size)
+
+
+@step
+def orthonormalize(scores: Vector, count: int, size: int) -> None:
+    """Make the score after the first `count` a unit vector orthogonal to them."""
+    score = nth(scores, count, size)
+    for _ in range(2):
+        project_out(score, scores, scores, count, size)
+    assign(score, inverse_root(dot(score, score, size), splat(0.0)), score, size)
+
+
+@step
+def opls_filter(kernel: Kernel, plan: Plan, room: Room) -> None:
+    size, count = kernel.size, len(kernel.responses)
+    predictive, direction = room.residuals, room.duals
+    for k in range(count):
+        extend_space(kernel, room, k, fitted_response(kernel, k))
+    leading_direction(kernel, fitted_response(kernel, 0), room.images, direction, predictive)
+    for order in range(plan.n_orthogonal):
+        project_out(predictive, room.scores, room.scores, order, size)
+        assign(direction, splat(1.0), predictive, size)
+        for _ in range(2):
+            project_out(direction, room.space, room.space_images, count, size)
+        multiply(kernel, direction, nth(room.scores, order, size))
+        orthonormalize(room.scores, order, size)
+
+
+@step
+def dosc_filter(kernel: Kernel, plan: Plan, room: Room, starts: np.ndarray, column_squares: float) -> Mask:
+    size = kernel.size
+    settled = every_lane()
+    for order in range(plan.n_orthogonal):
+        score = nth(room.scores, order, size)
+        settled &= orthogonal_score(kernel, order, starts[order], column_squares, score)
+        if plan.n_kept < size:
+            for i in range(plan.n_kept, size):
+                score[i] = splat(0.0)
+        if plan.n_kept < size or order > 0:
+            orthonormalize(room.scores, order, size)
+    return settled
+
+
+@step
+def krylov_step(kernel: Kernel, plan: Plan, room: Room, component: int, column_squares: float) -> Mask:
+    """The next PLS component: score = the new part of K direction, and the residuals lose their share of it."""
+    size, count = kernel.size, len(kernel.responses)
+    score, dual = nth(room.scores, plan.n_orthogonal + component, size), nth(room.duals, component, size)
+    direction = room.residuals
+    if count == 1:
+        multiply(kernel, direction, score)
+        if plan.statistic == BETA_A or plan.statistic == VIP:  # noqa: SIM109
+            assign(dual, splat(1.0), direction, size)
+    else:
+        direction = dual
+        leading_direction(
+            kernel, room.candidates if plan.simpls else room.residuals, room.images, dual, score
+        )
+    lost = splat(0.0)
+    for earlier in range(plan.n_orthogonal + component):
+        overlap = dot(nth(room.scores, earlier, size), score, size)
+        subtract(score, overlap, nth(room.scores, earlier, size), size)
+        lost += overlap * overlap
+        if plan.statistic == BETA_A and earlier >= plan.n_orthogonal:
+            subtract(dual, overlap, nth(room.duals, earlier - plan.n_orthogonal, size), size)
+    squares = dot(score, score, size)
+    settled = every_lane()
+    if column_squares > 0.0:
+        settled = ~(squares < (CANCELLATION * column_squares) ** 2 * dot(direction, direction, size))
+    scale = inverse_root(squares, SPENT * lost)
+    assign(score, scale, score, size)
+    if plan.statistic == BETA_A:
+        assign(dual, scale, dual, size)
+    is_last = component + 1 == plan.n_components
+    for k in range(count):
+        loading = dot(score, nth(room.residuals, k, size), size)
+        room.loadings[component * count + k] = loading
+        if not is_last:
+            subtract(nth(room.residuals, k, size), loading, score, size)
+    if count > 1 and plan.simpls and not is_last:
+        extend_space(kernel, room, component, score)
+        for k in range(count):
+            newest = nth(room.space, component, size), nth(room.space_images, component, size)
+            project_out(nth(room.candidates, k, size), newest[0], newest[1], 1, size)
+    return settled
+
+
+@step
+def pls(kernel: Kernel, plan: Plan, room: Room, column_squares: float) -> Mask:
+    """Fill the room with the PLS components that follow its orthogonal scores. Returns what settled."""
+    size, count = kernel.size, len(kernel.responses)
+    assign(room.residuals, splat(1.0), fitted_response(kernel, 0), count * size)
+    if plan.n_kept < size:  # cut scores are no longer orthogonal to the responses
+        for k in range(count):
+            project_out(nth(room.residuals, k, size), room.scores, room.scores, plan.n_orthogonal, size)
+    if count > 1:
+        assign(room.candidates, splat(1.0), room.residuals, count * size)
+    settled = every_lane()
+    for component in range(plan.n_components):
+        settled &= krylov_step(kernel, plan, room, component, column_squares)
+    return settled

@@ -1,0 +1,213 @@
+"""The two entries to the fused loop: one column permuted, and the responses permuted."""
+
+import math
+
+import numpy as np
+
+from gpuperm_kernels.cpu.jit import entry_point, step
+from gpuperm_kernels.cpu.lanes import (
+    WIDTH,
+    Lanes,
+    Mask,
+    Vector,
+    as_vector,
+    every_lane,
+    load,
+    splat,
+    store,
+    where,
+)
+from gpuperm_kernels.cpu.model import BETA_A, VIP, Room, dosc_filter, lay_out, opls_filter, pls, room_length
+from gpuperm_kernels.cpu.vectors import Kernel, dot, fitted_response, nth, subtract
+from gpuperm_kernels.limits import RANK_DROP
+from gpuperm_kernels.plan import ColumnBatch, ColumnFrame, Plan
+from gpuperm_kernels.recipe import Statistic
+
+STUDENTIZED = int(Statistic.STUDENTIZED)
+
+
+@step
+def set_lanes(vector: Vector, values: np.ndarray) -> None:
+    for i in range(len(values)):
+        vector[i] = splat(values[i])
+
+
+@step
+def place_column(
+    kernel: Kernel, frame: ColumnFrame, projected: np.ndarray, lane: int, squares: float, rank: int
+) -> Mask:
+    """Set b, and for a new direction its length and the responses' coordinates along it."""
+    size, count, stride = kernel.size, len(kernel.responses), projected.shape[1]
+    new = nth(kernel.border, 1, size)
+    for i in range(rank):
+        new[i] = load(projected, i * stride + lane)
+    if rank == size:
+        return every_lane()
+    outside = splat(0.0) if len(projected) > rank + count else squares - dot(new, new, rank)
+    for i in range(rank + count, len(projected)):
+        entry = load(projected, i * stride + lane)
+        outside += entry * entry
+    is_inside = outside < frame.outside_limits[0] * squares
+    new[rank] = where(is_inside, 0.0, math.sqrt(outside))
+    for k in range(count):
+        response = fitted_response(kernel, k)
+        set_lanes(response, frame.fitted[k])
+        response[rank] = where(is_inside, 0.0, load(projected, (rank + k) * stride + lane) / new[rank])
+    return is_inside | (outside > frame.outside_limits[1] * squares)
+
+
+@step
+def inverse_of_column(
+    kernel: Kernel,
+    frame: ColumnFrame,
+    solved: Vector,
+    slack: float,
+    squares: float,
+    rank: int,
+    reader: Vector,
+) -> Mask:
+    """reader = K⁺b, given solved = L⁻¹a.
+
+    A column without slack takes the direction of L⁻¹a with it. The refit then spans only one line of
+    the plane of that and the new direction, and the responses are projected on that line.
+    """
+    size = kernel.size
+    new = nth(kernel.border, 1, size)
+    overlap = dot(solved, new, size)
+    outside = new[rank] if rank < size else splat(0.0)
+    if slack > 0.0:
+        for i in range(size):
+            reader[i] = frame.inverses[i] * new[i]
+        scale = where(outside > 0.0, 0.0, 1.0 / (slack * (1.0 + dot(reader, new, size)) + overlap * overlap))
+        for i in range(size):
+            reader[i] = (scale * slack) * reader[i] + (scale * overlap) * solved[i]
+        if rank < size:
+            reader[rank] = where(outside > 0.0, 1.0 / outside, 0.0)
+        return every_lane()
+    solved_squares = dot(solved, solved, size)
+    along = overlap / solved_squares
+    unexplained = along * overlap + outside * outside
+    for i in range(size):
+        reader[i] = (along / unexplained) * solved[i]
+    if rank < size:
+        reader[rank] = outside / unexplained
+        for k in range(len(kernel.responses)):
+            response = fitted_response(kernel, k)
+            old_share = dot(solved, response, size)
+            new_share = (along * old_share + outside * response[rank]) / unexplained
+            subtract(response, old_share / solved_squares - new_share * along, solved, size)
+            response[rank] = new_share * outside
+    return unexplained > RANK_DROP * squares
+
+
+@step
+def coefficient(kernel: Kernel, plan: Plan, room: Room, reader: Vector, response: int) -> Lanes:
+    """reader' alpha for BETA_A, and otherwise reader' f, with f the fitted values."""
+    vectors = room.duals if plan.statistic == BETA_A else nth(room.scores, plan.n_orthogonal, kernel.size)
+    total = splat(0.0)
+    for component in range(plan.n_components):
+        loading = room.loadings[component * len(kernel.responses) + response]
+        total += loading * dot(reader, nth(vectors, component, kernel.size), kernel.size)
+    return total
+
+
+@entry_point
+def refit_columns(
+    frame: ColumnFrame,
+    batch: ColumnBatch,
+    permutations: np.ndarray,
+    plan: Plan,
+    responses: tuple[float, ...],
+    scratch: tuple[np.ndarray, np.ndarray],
+    out: np.ndarray,
+) -> None:
+    """out[j, :, i] = the statistic of column j under permutation i, or NaN where it did not settle.
+
+    `out` has its last axis rounded up to whole lanes. `scratch` is room for a chunk of permuted
+    columns, and for their products with the basis.
+    """
+    size, count = len(frame.eigenvalues), len(responses)
+    rank = size if frame.eigenvalues[-1] > 0 else size - 1
+    permuted, projected = scratch
+    memory = np.empty(((4 + count) * size + room_length(plan, count, size) + 1) * WIDTH)
+    solved = as_vector(memory)
+    reader, old, new = nth(solved, 1, size), nth(solved, 2, size), nth(solved, 3, size)
+    kernel = Kernel(size, frame.eigenvalues, old, (1.0, -1.0, *responses), responses)
+    room = lay_out(fitted_response(kernel, count), plan, count, size)
+    for k in range(count):
+        set_lanes(fitted_response(kernel, k), frame.fitted[k])
+    n_draws, placed = out.shape[2], -1
+    for first in range(0, len(out) * n_draws, len(permuted)):
+        n_refits = min(len(permuted), len(out) * n_draws - first)
+        for refit in range(n_refits):
+            feature, draw = divmod(first + refit, n_draws)
+            values, order, target = (
+                batch.values[feature],
+                permutations[min(draw, len(permutations) - 1)],
+                permuted[refit],
+            )
+            for i in range(len(order)):
+                target[i] = values[np.uint32(order[i])]
+        np.dot(frame.basis, permuted.T, projected)
+        for lane in range(0, n_refits, WIDTH):
+            feature, draw = divmod(first + lane, n_draws)
+            squares = batch.squares[feature]
+            if feature != placed:
+                placed = feature
+                for i in range(size):
+                    old[i] = splat(batch.coordinates[feature, i])
+                    solved[i] = frame.inverses[i] * old[i]
+            settled = place_column(kernel, frame, projected, lane, squares, rank)
+            settled &= inverse_of_column(kernel, frame, solved, batch.slack[feature], squares, rank, reader)
+            settled &= dosc_filter(kernel, plan, room, frame.starts, squares)
+            settled &= pls(kernel, plan, room, squares)
+            scale = (
+                1.0 / math.sqrt(dot(reader, reader, size)) if plan.statistic == STUDENTIZED else splat(1.0)
+            )
+            if plan.statistic == BETA_A:
+                for i in range(size):
+                    reader[i] = batch.gains[feature] * new[i] + batch.probes[feature, i]
+            for k in range(count):
+                value = where(settled, scale * coefficient(kernel, plan, room, reader, k), np.nan)
+                store(out, (feature * count + k) * n_draws + draw, value)
+    memory[0] = 0.0  # bare pointers do not keep it alive
+
+
+@entry_point
+def refit_responses(
+    eigenvalues: np.ndarray,
+    starts: np.ndarray,
+    fitted: np.ndarray,
+    plan: Plan,
+    responses: tuple[float, ...],
+    vectors: np.ndarray,
+    loadings: np.ndarray,
+) -> None:
+    """Fit each of the responses `fitted` (q, r, draws), with draws a whole number of lanes.
+
+    `vectors` (n_orthogonal + k, r, draws) gets the orthogonal scores, then per component its dual
+    vector (BETA_A), its direction (VIP) or its score. `loadings` (k, q, draws) is NaN where unsettled.
+    """
+    size, count, n_draws = len(eigenvalues), len(responses), fitted.shape[2]
+    memory = np.empty((count * size + room_length(plan, count, size) + 1) * WIDTH)
+    kernel = Kernel(size, eigenvalues, as_vector(memory), responses, responses)
+    room = lay_out(fitted_response(kernel, count), plan, count, size)
+    n_removed = plan.n_orthogonal * size
+    wants_duals = plan.statistic == BETA_A or plan.statistic == VIP  # noqa: SIM109
+    kept = room.duals if wants_duals else nth(room.scores, plan.n_orthogonal, size)
+    for lane in range(0, n_draws, WIDTH):
+        for i in range(count * size):
+            kernel.border[i] = load(fitted, i * n_draws + lane)
+        settled = every_lane()
+        if plan.opls:
+            opls_filter(kernel, plan, room)
+        else:
+            settled = dosc_filter(kernel, plan, room, starts, 0.0)
+        settled &= pls(kernel, plan, room, 0.0)
+        for i in range(n_removed):
+            store(vectors, i * n_draws + lane, room.scores[i])
+        for i in range(plan.n_components * size):
+            store(vectors, (n_removed + i) * n_draws + lane, kept[i])
+        for i in range(plan.n_components * count):
+            store(loadings, i * n_draws + lane, where(settled, room.loadings[i], np.nan))
+    memory[0] = 0.0  # bare pointers do not keep it alive

@@ -1,0 +1,85 @@
+"""Vector arithmetic on lanes, and the kernel of a refit."""
+
+import math
+from typing import Any, NamedTuple
+
+from gpuperm_kernels.cpu.jit import step
+from gpuperm_kernels.cpu.lanes import Lanes, Vector, offset, splat, where
+
+
+class Kernel(NamedTuple):
+    """K = diag(eigenvalues) - aa' + bb' when a column changes from a to b, or the diagonal alone.
+
+    `border` holds a and b, if any, and then the fitted responses. `signs` has an entry for each of
+    those: 1 for a, -1 for b, 0 for a response. It and `responses` are tuples, because their lengths are
+    then known when compiling, which keeps the small matrices in registers.
+    """
+
+    size: int
+    eigenvalues: Any
+    border: Vector
+    signs: tuple[float, ...]
+    responses: tuple[float, ...]
+
+
+@step
+def nth(vectors: Vector, index: int, size: int) -> Vector:
+    return offset(vectors, index * size)
+
+
+@step
+def fitted_response(kernel: Kernel, index: int) -> Vector:
+    return nth(kernel.border, len(kernel.signs) - len(kernel.responses) + index, kernel.size)
+
+
+@step
+def dot(left: Vector, right: Vector, size: int) -> Lanes:
+    # Four sums, because each addition waits four cycles for the one before.
+    first = second = third = fourth = splat(0.0)
+    for group in range(size // 4):
+        i = 4 * group
+        first += left[i] * right[i]
+        second += left[i + 1] * right[i + 1]
+        third += left[i + 2] * right[i + 2]
+        fourth += left[i + 3] * right[i + 3]
+    for i in range(size - size % 4, size):
+        first += left[i] * right[i]
+    return (first + second) + (third + fourth)
+
+
+@step
+def assign(target: Vector, factor: Lanes, source: Vector, size: int) -> None:
+    for i in range(size):
+        target[i] = factor * source[i]
+
+
+@step
+def subtract(target: Vector, factor: Lanes, source: Vector, size: int) -> None:
+    for i in range(size):
+        target[i] = target[i] - factor * source[i]
+
+
+@step
+def inverse_root(squares: Lanes, floor: Lanes) -> Lanes:
+    return where(squares > floor, 1.0 / math.sqrt(squares), 0.0)
+
+
+@step
+def project_out(vector: Vector, basis: Vector, probes: Vector, count: int, size: int) -> None:
+    """vector -= basis (probes' vector), one basis vector at a time."""
+    for index in range(count):
+        subtract(vector, dot(nth(probes, index, size), vector, size), nth(basis, index, size), size)
+
+
+@step
+def multiply(kernel: Kernel, vector: Vector, image: Vector) -> None:
+    """image = K vector."""
+    size, eigenvalues = kernel.size, kernel.eigenvalues
+    if len(kernel.signs) == len(kernel.responses):
+        for i in range(size):
+            image[i] = eigenvalues[i] * vector[i]
+        return
+    old, new = kernel.border, nth(kernel.border, 1, size)
+    along_old, along_new = dot(old, vector, size), dot(new, vector, size)
+    for i in range(size):
+        image[i] = eigenvalues[i] * vector[i] - along_old * old[i] + along_new * new[i]

@@ -1,0 +1,1 @@
+"""The fused loop in CUDA C++, and its launch through CuPy."""

@@ -1,0 +1,474 @@
+// The fused refit loop. It matches the Numba loop in ../cpu function for function; the formulas are there.
+//
+// A team of TEAM threads shares one refit. Coordinate i of a vector is item i / TEAM of member i % TEAM,
+// so short vectors live in registers, and sums are shuffles. The teams of a warp move in step: branches
+// on data are selections, and loops run until the whole warp is done.
+//
+// The launcher defines TEAM, ITEMS, N_UPDATES (2 when a column changes, else 0), N_RESPONSES, N_COMPONENTS,
+// N_ORTHOGONAL, OPLS, SIMPLS, STATISTIC, the numbers of the statistics, and the numerical limits.
+
+#define STEP __device__ __forceinline__
+#define UNROLLED _Pragma("unroll")
+#if ITEMS <= 16
+#define EACH_ITEM(m) UNROLLED for (int m = 0; m < ITEMS; ++m)
+#else
+#define EACH_ITEM(m) _Pragma("unroll 4") for (int m = 0; m < ITEMS; ++m)
+#endif
+#if (N_COMPONENTS + N_ORTHOGONAL) * N_RESPONSES <= 4
+#define FEW_UNROLLED UNROLLED
+#else
+#define FEW_UNROLLED _Pragma("unroll 1")
+#endif
+#define EACH(k, count) UNROLLED for (int k = 0; k < (count); ++k)
+
+typedef long long Index;
+
+constexpr int WIDTH = N_UPDATES + N_RESPONSES;
+constexpr int SPARE = N_COMPONENTS > N_RESPONSES ? N_COMPONENTS : N_RESPONSES;
+constexpr unsigned WHOLE_WARP = 0xffffffffu;
+
+// Coordinates past the size are zero in every vector, so only loads and stores need to know it.
+struct Vector {
+    double item[ITEMS];
+    STEP double& operator[](int m) { return item[m]; }
+    STEP double operator[](int m) const { return item[m]; }
+};
+
+// K = diag(eigenvalues) - aa' + bb'. The border holds a and b, if any, and then the fitted responses.
+struct Kernel {
+    Vector eigenvalues;
+    Vector border[WIDTH];
+    int size, n_kept;
+};
+
+// Pointers to separate arrays, so that one indexed in a loop does not take the others out of registers.
+struct Room {
+    Vector *scores, *duals, *residuals, *candidates, *space, *space_images;
+    double* loadings;
+};
+
+#define LAY_OUT(room)                                                                            \
+    Vector scores[N_ORTHOGONAL + N_COMPONENTS], duals[N_COMPONENTS], residuals[N_RESPONSES];     \
+    Vector candidates[N_RESPONSES], space[SPARE], space_images[SPARE];                           \
+    double loadings[N_COMPONENTS * N_RESPONSES];                                                 \
+    const Room room = {scores, duals, residuals, candidates, space, space_images, loadings}
+
+// ---- Teams and vectors
+
+STEP int member() { return threadIdx.x % TEAM; }
+STEP int coordinate(int m) { return m * TEAM + member(); }
+STEP Index team_index() { return (blockIdx.x * (Index)blockDim.x + threadIdx.x) / TEAM; }
+STEP bool any_lane(bool condition) { return __any_sync(WHOLE_WARP, condition); }
+STEP double not_a_number() { return __longlong_as_double(0x7ff8000000000000LL); }
+STEP double sign(int k) { return k >= N_UPDATES ? 0.0 : k == 0 ? 1.0 : -1.0; }
+
+STEP double team_sum(double value) {
+    UNROLLED for (int distance = TEAM / 2; distance > 0; distance /= 2)
+        value += __shfl_xor_sync(WHOLE_WARP, value, distance);
+    return value;
+}
+
+STEP double team_max(double value) {
+    UNROLLED for (int distance = TEAM / 2; distance > 0; distance /= 2)
+        value = fmax(value, __shfl_xor_sync(WHOLE_WARP, value, distance));
+    return value;
+}
+
+STEP void load(Vector& target, const double* source, int size, Index stride = 1) {
+    EACH_ITEM(m) target[m] = coordinate(m) < size ? source[coordinate(m) * stride] : 0.0;
+}
+
+STEP void store(double* target, const Vector& source, int size, Index stride) {
+    EACH_ITEM(m) if (coordinate(m) < size) target[coordinate(m) * stride] = source[m];
+}
+
+STEP double entry(const Vector& vector, int i) {
+    double found = 0.0;
+    EACH_ITEM(m) found = coordinate(m) == i ? vector[m] : found;
+    return __shfl_sync(WHOLE_WARP, found, i % TEAM, TEAM);
+}
+
+STEP void set_entry(Vector& vector, int i, double value) {
+    EACH_ITEM(m) vector[m] = coordinate(m) == i ? value : vector[m];
+}
+
+STEP double dot(const Vector& left, const Vector& right) {
+    double sum = 0.0;
+    EACH_ITEM(m) sum += left[m] * right[m];
+    return team_sum(sum);
+}
+
+STEP void assign(Vector& target, double factor, const Vector& source) {
+    EACH_ITEM(m) target[m] = factor * source[m];
+}
+
+STEP void subtract(Vector& target, double factor, const Vector& source) {
+    EACH_ITEM(m) target[m] -= factor * source[m];
+}
+
+STEP double inverse_root(double squares, double floor) { return squares > floor ? rsqrt(squares) : 0.0; }
+
+STEP void project_out(Vector& vector, const Vector* basis, const Vector* probes, int count) {
+    FEW_UNROLLED for (int k = 0; k < count; ++k) subtract(vector, dot(probes[k], vector), basis[k]);
+}
+
+// image = K vector
+STEP void multiply(const Kernel& kernel, const Vector& vector, Vector& image) {
+    EACH_ITEM(m) image[m] = kernel.eigenvalues[m] * vector[m];
+    EACH(k, N_UPDATES) subtract(image, sign(k) * dot(kernel.border[k], vector), kernel.border[k]);
+}
+
+// ---- The secular equation
+
+// row = W[pivot]; returns L[pivot]
+STEP double read_pivot(const Kernel& kernel, int pivot, double* row) {
+    EACH(k, WIDTH) row[k] = entry(kernel.border[k], pivot);
+    return entry(kernel.eigenvalues, pivot);
+}
+
+// Solves a symmetric system (lower triangle) in place; returns its count of positive eigenvalues.
+STEP int solve_small(double (&matrix)[WIDTH][WIDTH], double* solution) {
+    int positive = 0;
+    EACH(k, WIDTH) {
+        positive += matrix[k][k] > 0.0;
+        const double inverse = 1.0 / matrix[k][k];
+        EACH(row, WIDTH) if (row > k) {
+            const double factor = matrix[k][row] = matrix[row][k] * inverse;
+            solution[row] -= factor * solution[k];
+            EACH(column, WIDTH) if (k < column && column <= row) matrix[row][column] -= factor * matrix[column][k];
+        }
+        solution[k] *= inverse;
+    }
+    UNROLLED for (int k = WIDTH - 1; k >= 0; --k)
+        EACH(row, WIDTH) if (row > k) solution[k] -= matrix[k][row] * solution[row];
+    return positive;
+}
+
+// score = t and mix = -v at this shift. Returns |t|^2; above = the number of roots above this branch.
+STEP double trial_score(
+    const Kernel& kernel, double shift, int pivot, const double* row, double* mix, Vector& score, int& above
+) {
+    double matrix[WIDTH][WIDTH] = {};
+    int poles = 0;
+    EACH_ITEM(m) {
+        const double inverse = 1.0 / (kernel.eigenvalues[m] - shift);
+        score[m] = coordinate(m) == pivot ? 0.0 : inverse;
+        poles += score[m] > 0.0;
+        EACH(k, WIDTH) {
+            const double weighted = kernel.border[k][m] * score[m];
+            EACH(column, WIDTH) if (column <= k) matrix[k][column] -= weighted * kernel.border[column][m];
+        }
+    }
+    EACH(k, WIDTH) {
+        EACH(column, WIDTH) if (column <= k) matrix[k][column] = team_sum(matrix[k][column]);
+        matrix[k][k] += sign(k);
+        mix[k] = row[k];
+    }
+    above = (int)team_sum(poles) + solve_small(matrix, mix) - (N_RESPONSES + (N_UPDATES > 0));
+    EACH_ITEM(m) {
+        double pull = 0.0;
+        EACH(k, WIDTH) pull += kernel.border[k][m] * mix[k];
+        score[m] = coordinate(m) == pivot ? 1.0 : pull * score[m];
+    }
+    return dot(score, score);
+}
+
+STEP int largest_entry(const Vector& vector) {
+    double largest = 0.0;
+    int position = 0;
+    EACH_ITEM(m) if (fabs(vector[m]) > largest) largest = fabs(vector[m]), position = coordinate(m);
+    const bool is_largest = largest == team_max(largest);
+    return (int)team_max(is_largest ? position : 0);
+}
+
+// score = the unit eigenvector of the eigenvalue with `order` others above it. Returns whether it settled.
+STEP bool orthogonal_score(const Kernel& kernel, int order, const double* start, double column_squares, Vector& score) {
+    double shift = start[0], low = start[2], high = start[3] + column_squares;
+    int pivot = (int)start[1];
+    double row[WIDTH], mix[WIDTH], squares;
+    double pole = read_pivot(kernel, pivot, row);
+    bool found;
+    _Pragma("unroll 1") for (int step = 0; step < SECULAR_STEPS; ++step) {
+        int above;
+        squares = trial_score(kernel, shift, pivot, row, mix, score, above);
+        double value = pole - shift;
+        EACH(k, WIDTH) value -= row[k] * mix[k];
+        const bool on_branch = above == order;
+        found = on_branch && value * value < (SECULAR_TOLERANCE * shift) * (SECULAR_TOLERANCE * shift) * squares;
+        if (!any_lane(!found)) break;
+        if (above > order || (on_branch && value > 0.0)) low = shift;
+        if ((above < order && squares > 0.0) || (on_branch && value < 0.0)) high = shift;
+        const double newton = shift + value / squares;
+        const bool trusted = on_branch && newton > low && newton < high;
+        shift = found ? shift : trusted ? newton : 0.5 * (low + high);
+        const bool weak = !found && squares > PIVOT_SQUARES;
+        if (any_lane(weak)) {
+            const int largest = largest_entry(score);
+            pivot = weak ? largest : pivot;
+            pole = read_pivot(kernel, pivot, row);
+        }
+    }
+    const double scale = rsqrt(squares);
+    assign(score, scale, score);
+    EACH(k, WIDTH) {
+        const Vector& side = kernel.border[k];
+        const double error = dot(side, score) - sign(k) * mix[k] * scale;
+        const double allowed = k >= N_UPDATES ? dot(side, side) : shift * shift / column_squares;
+        found &= error * error < SECULAR_CHECK * SECULAR_CHECK * allowed;
+    }
+    return found;
+}
+
+// ---- The filter and PLS
+
+// The leading eigenvector of a small positive matrix, by squaring it until it has rank one.
+STEP void leading_mix(double (&matrix)[N_RESPONSES][N_RESPONSES], double* mix) {
+    bool unfinished = true;
+    _Pragma("unroll 1") for (int step = 0; step < SQUARINGS; ++step) {
+        double squared[N_RESPONSES][N_RESPONSES] = {}, trace = 0.0, purity = 0.0;
+        EACH(k, N_RESPONSES) trace += matrix[k][k];
+        const double scale = trace > 0.0 ? 1.0 / trace : 0.0;
+        EACH(row, N_RESPONSES) {
+            EACH(column, N_RESPONSES) EACH(k, N_RESPONSES)
+                squared[row][column] += (scale * matrix[row][k]) * (scale * matrix[k][column]);
+            purity += squared[row][row];
+        }
+        if (unfinished) EACH(row, N_RESPONSES) EACH(column, N_RESPONSES) matrix[row][column] = squared[row][column];
+        unfinished &= purity < 1.0 - 1e-9 && purity > 0.0;
+        if (!any_lane(unfinished)) break;
+    }
+    double largest = -1.0;
+    EACH(row, N_RESPONSES) if (matrix[row][row] > largest) {
+        largest = matrix[row][row];
+        EACH(k, N_RESPONSES) mix[k] = matrix[row][k];
+    }
+}
+
+// direction = the mix of the candidates with the longest X' direction; image = K direction.
+STEP void leading_direction(const Kernel& kernel, const Vector* candidates, Vector& direction, Vector& image) {
+    double matrix[N_RESPONSES][N_RESPONSES], mix[N_RESPONSES] = {};
+    EACH(row, N_RESPONSES) {
+        multiply(kernel, candidates[row], image);
+        EACH(column, N_RESPONSES) if (column <= row)
+            matrix[row][column] = matrix[column][row] = dot(image, candidates[column]);
+    }
+    leading_mix(matrix, mix);
+    assign(direction, mix[0], candidates[0]);
+    EACH(k, N_RESPONSES) if (k > 0) subtract(direction, -mix[k], candidates[k]);
+    multiply(kernel, direction, image);
+}
+
+// Adds X' dual to the loading space, whose `count` dual vectors are orthonormal under K.
+STEP void extend_space(const Kernel& kernel, const Room& room, int count, const Vector& dual) {
+    Vector vector = dual, image;
+    project_out(vector, room.space, room.space_images, count);
+    multiply(kernel, vector, image);
+    const double scale = inverse_root(dot(vector, image), 0.0);
+    assign(room.space[count], scale, vector);
+    assign(room.space_images[count], scale, image);
+}
+
+// Makes score a unit vector orthogonal to the first `count` scores.
+STEP void orthonormalize(Vector& score, const Vector* scores, int count) {
+    EACH(pass, 2) project_out(score, scores, scores, count);
+    assign(score, inverse_root(dot(score, score), 0.0), score);
+}
+
+STEP void opls_filter(const Kernel& kernel, const Room& room) {
+    Vector predictive, direction, score;
+    EACH(k, N_RESPONSES) extend_space(kernel, room, k, kernel.border[N_UPDATES + k]);
+    leading_direction(kernel, kernel.border + N_UPDATES, direction, predictive);
+    FEW_UNROLLED for (int order = 0; order < N_ORTHOGONAL; ++order) {
+        project_out(predictive, room.scores, room.scores, order);
+        direction = predictive;
+        EACH(pass, 2) project_out(direction, room.space, room.space_images, N_RESPONSES);
+        multiply(kernel, direction, score);
+        orthonormalize(score, room.scores, order);
+        room.scores[order] = score;
+    }
+}
+
+STEP bool dosc_filter(const Kernel& kernel, const Room& room, const double* starts, double column_squares) {
+    bool settled = true;
+    FEW_UNROLLED for (int order = 0; order < N_ORTHOGONAL; ++order) {
+        Vector score;
+        settled &= orthogonal_score(kernel, order, starts + 4 * order, column_squares, score);
+        EACH_ITEM(m) if (coordinate(m) >= kernel.n_kept) score[m] = 0.0;
+        if (kernel.n_kept < kernel.size || order > 0) orthonormalize(score, room.scores, order);
+        room.scores[order] = score;
+    }
+    return settled;
+}
+
+// The next PLS component: score = the new part of K direction, and the residuals lose their share of it.
+STEP bool krylov_step(const Kernel& kernel, const Room& room, int component, double column_squares) {
+    Vector score, dual;
+    if (N_RESPONSES == 1) {
+        dual = room.residuals[0];
+        multiply(kernel, dual, score);
+    } else {
+        leading_direction(kernel, SIMPLS ? room.candidates : room.residuals, dual, score);
+    }
+    const double noise = CANCELLATION * column_squares;
+    const double least = N_UPDATES ? noise * noise * dot(dual, dual) : 0.0;
+    double lost = 0.0;
+    FEW_UNROLLED for (int earlier = 0; earlier < N_ORTHOGONAL + component; ++earlier) {
+        const double overlap = dot(room.scores[earlier], score);
+        subtract(score, overlap, room.scores[earlier]);
+        lost += overlap * overlap;
+        if (STATISTIC == BETA_A && earlier >= N_ORTHOGONAL) subtract(dual, overlap, room.duals[earlier - N_ORTHOGONAL]);
+    }
+    const double squares = dot(score, score), scale = inverse_root(squares, SPENT * lost);
+    assign(score, scale, score);
+    room.scores[N_ORTHOGONAL + component] = score;
+    if (STATISTIC == BETA_A || STATISTIC == VIP) assign(room.duals[component], STATISTIC == VIP ? 1.0 : scale, dual);
+    EACH(k, N_RESPONSES) {
+        const double loading = room.loadings[component * N_RESPONSES + k] = dot(score, room.residuals[k]);
+        subtract(room.residuals[k], loading, score);
+    }
+    if (N_RESPONSES > 1 && SIMPLS && component + 1 < N_COMPONENTS) {
+        extend_space(kernel, room, component, score);
+        EACH(k, N_RESPONSES) project_out(room.candidates[k], room.space + component, room.space_images + component, 1);
+    }
+    return !(squares < least);
+}
+
+// Fills the room with the PLS components that follow its orthogonal scores. Returns whether they settled.
+STEP bool pls(const Kernel& kernel, const Room& room, double column_squares) {
+    EACH(k, N_RESPONSES) {
+        room.residuals[k] = kernel.border[N_UPDATES + k];
+        // Cut scores are no longer orthogonal to the responses.
+        if (kernel.n_kept < kernel.size) project_out(room.residuals[k], room.scores, room.scores, N_ORTHOGONAL);
+        if (N_RESPONSES > 1) room.candidates[k] = room.residuals[k];
+    }
+    bool settled = true;
+    FEW_UNROLLED for (int component = 0; component < N_COMPONENTS; ++component)
+        settled &= krylov_step(kernel, room, component, column_squares);
+    return settled;
+}
+
+#if N_UPDATES
+
+// ---- One column permuted
+
+// Sets b, and for a new direction its length and the responses' coordinates along it.
+STEP bool place_column(
+    Kernel& kernel, const double* limits, const double* projected, int n_projected, double squares, int rank
+) {
+    Vector& fresh = kernel.border[1];
+    load(fresh, projected, rank);
+    if (rank == kernel.size) return true;
+    double outside = 0.0;
+    for (int i = rank + N_RESPONSES + member(); i < n_projected; i += TEAM) outside += projected[i] * projected[i];
+    outside = n_projected > rank + N_RESPONSES ? team_sum(outside) : squares - dot(fresh, fresh);
+    const bool is_inside = outside < limits[0] * squares;
+    const double length = sqrt(outside);
+    set_entry(fresh, rank, is_inside ? 0.0 : length);
+    EACH(k, N_RESPONSES) set_entry(kernel.border[N_UPDATES + k], rank, is_inside ? 0.0 : projected[rank + k] / length);
+    return is_inside || outside > limits[1] * squares;
+}
+
+// reader = pinv(K) b; and for a column without slack, the responses projected on the refit's span.
+STEP bool inverse_of_column(Kernel& kernel, const double* inverses, double slack, double squares, int rank, Vector& reader) {
+    const Vector& fresh = kernel.border[1];
+    Vector solved;
+    load(reader, inverses, kernel.size);
+    EACH_ITEM(m) solved[m] = reader[m] * kernel.border[0][m], reader[m] *= fresh[m];
+    // A warp can hold columns with and without slack, so every sum is taken for both.
+    const double overlap = dot(solved, fresh), leverage = dot(reader, fresh);
+    const double outside = rank < kernel.size ? entry(fresh, rank) : 0.0;
+    const bool has_slack = slack > 0.0;
+    if (has_slack) {
+        const double scale = outside > 0.0 ? 0.0 : 1.0 / (slack * (1.0 + leverage) + overlap * overlap);
+        EACH_ITEM(m) reader[m] = (scale * slack) * reader[m] + (scale * overlap) * solved[m];
+        if (outside > 0.0) set_entry(reader, rank, 1.0 / outside);
+    }
+    if (!any_lane(!has_slack)) return true;
+    const double solved_squares = dot(solved, solved), along = overlap / solved_squares;
+    const double unexplained = along * overlap + outside * outside;
+    if (!has_slack) assign(reader, along / unexplained, solved);
+    if (rank < kernel.size) {
+        if (!has_slack) set_entry(reader, rank, outside / unexplained);
+        EACH(k, N_RESPONSES) {
+            Vector& response = kernel.border[N_UPDATES + k];
+            const double old_share = dot(solved, response);
+            const double new_share = (along * old_share + outside * entry(response, rank)) / unexplained;
+            if (has_slack) continue;
+            subtract(response, old_share / solved_squares - new_share * along, solved);
+            set_entry(response, rank, new_share * outside);
+        }
+    }
+    return has_slack || unexplained > RANK_DROP * squares;
+}
+
+// out[j, :, i] = the statistic of column j under permutation i, or NaN where it did not settle.
+// Row j * n_draws + i of `projected` is that permuted column times the frame's basis.
+extern "C" __global__ void __launch_bounds__(BLOCK, LEAST_BLOCKS) refit_columns(
+    const double* eigenvalues, const double* inverses, const double* fitted, const double* starts,
+    const double* outside_limits, const double* coordinates, const double* all_squares, const double* slack,
+    const double* gains, const double* probes, const double* projected, double* out,
+    Index size, Index n_projected, Index n_columns, Index n_draws
+) {
+    // Spare teams repeat the last refit, because the others need them at every shuffle.
+    const bool is_spare = team_index() >= n_columns * n_draws;
+    const Index refit = is_spare ? n_columns * n_draws - 1 : team_index();
+    const Index feature = (unsigned)refit / (unsigned)n_draws, draw = refit - feature * n_draws;
+    const int rank = eigenvalues[size - 1] > 0.0 ? size : size - 1;
+    const double squares = all_squares[feature];
+    Kernel kernel;
+    Vector reader;
+    LAY_OUT(room);
+    kernel.size = kernel.n_kept = size;
+    load(kernel.eigenvalues, eigenvalues, size);
+    load(kernel.border[0], coordinates + feature * size, size);
+    EACH(k, N_RESPONSES) load(kernel.border[N_UPDATES + k], fitted + k * size, size);
+    bool settled = place_column(kernel, outside_limits, projected + refit * n_projected, n_projected, squares, rank);
+    settled &= inverse_of_column(kernel, inverses, slack[feature], squares, rank, reader);
+    settled &= dosc_filter(kernel, room, starts, squares);
+    settled &= pls(kernel, room, squares);
+    const double scale = STATISTIC == STUDENTIZED ? rsqrt(dot(reader, reader)) : 1.0;
+    if (STATISTIC == BETA_A) {
+        load(reader, probes + feature * size, size);
+        subtract(reader, -gains[feature], kernel.border[1]);
+    }
+    double values[N_RESPONSES] = {};
+    FEW_UNROLLED for (int component = 0; component < N_COMPONENTS; ++component) {
+        const double read = dot(reader, STATISTIC == BETA_A ? duals[component] : scores[N_ORTHOGONAL + component]);
+        EACH(k, N_RESPONSES) values[k] += read * loadings[component * N_RESPONSES + k];
+    }
+    if (is_spare || member() > 0) return;
+    EACH(k, N_RESPONSES) out[(feature * N_RESPONSES + k) * n_draws + draw] = settled ? scale * values[k] : not_a_number();
+}
+
+#else
+
+// ---- The responses permuted
+
+// Fits each of the responses `fitted` (q, r, draws); the outputs are as in Device.refit_responses.
+extern "C" __global__ void __launch_bounds__(BLOCK, LEAST_BLOCKS) refit_responses(
+    const double* eigenvalues, const double* starts, const double* fitted, double* vectors, double* all_loadings,
+    Index size, Index n_kept, Index n_draws
+) {
+    const bool is_spare = team_index() >= n_draws;
+    const Index draw = is_spare ? n_draws - 1 : team_index();
+    Kernel kernel;
+    LAY_OUT(room);
+    kernel.size = size, kernel.n_kept = n_kept;
+    load(kernel.eigenvalues, eigenvalues, size);
+    EACH(k, N_RESPONSES) load(kernel.border[k], fitted + k * size * n_draws + draw, size, n_draws);
+    bool settled = true;
+    if (OPLS) opls_filter(kernel, room);
+    else settled = dosc_filter(kernel, room, starts, 0.0);
+    settled &= pls(kernel, room, 0.0);
+    if (is_spare) return;
+    FEW_UNROLLED for (int k = 0; k < N_ORTHOGONAL + N_COMPONENTS; ++k) {
+        const bool is_dual = (STATISTIC == BETA_A || STATISTIC == VIP) && k >= N_ORTHOGONAL;
+        if (is_dual) store(vectors + k * size * n_draws + draw, duals[k - N_ORTHOGONAL], size, n_draws);
+        else store(vectors + k * size * n_draws + draw, scores[k], size, n_draws);
+    }
+    if (member() > 0) return;
+    FEW_UNROLLED for (int k = 0; k < N_COMPONENTS * N_RESPONSES; ++k)
+        all_loadings[k * n_draws + draw] = settled ? loadings[k] : not_a_number();
+}
+
+#endif

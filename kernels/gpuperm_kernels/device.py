@@ -1,0 +1,44 @@
+"""What the CPU and a GPU each provide. Everything else is written once, on top of this."""
+
+from typing import Protocol
+
+import numpy as np
+
+from gpuperm_kernels.arrays import Array
+from gpuperm_kernels.plan import ColumnBatch, ColumnFrame, Plan
+
+
+class Device(Protocol):
+    name: str
+
+    batch_values: int
+    """How many numbers the arrays of one batch should hold."""
+
+    batch_flops: float
+    """The work in one batch: enough to hide its overhead, and little enough to answer Ctrl-C."""
+
+    def upload(self, host: np.ndarray) -> Array: ...
+
+    def resident(self, host: np.ndarray) -> Array:
+        """Like `upload`, but an array that never changes is sent only once."""
+
+    def download(self, array: Array) -> np.ndarray: ...
+
+    def shuffle(self, rows: Array, which: Array, counters: Array, key: int, firsts: Array) -> Array:
+        """(k, n): rows[which[k]], shuffled by draw counters[k] within strata that begin at `firsts`."""
+
+    def running_max(self, values: Array) -> Array:
+        """The cumulative maximum along the first axis."""
+
+    def refit_columns(self, frame: ColumnFrame, batch: ColumnBatch, permutations: Array, plan: Plan) -> Array:
+        """(columns, responses, permutations) statistics; NaN where a refit did not settle."""
+
+    def refit_responses(
+        self, eigenvalues: Array, starts: Array, fitted: Array, plan: Plan
+    ) -> tuple[Array, Array]:
+        """Fit responses (q, r, draws) on a diagonal kernel.
+
+        Returns vectors (n_orthogonal + k, r, draws), the orthogonal scores and then for each component
+        its dual vector (BETA_A), its direction (VIP) or its score; and loadings (k, q, draws), NaN
+        where a refit did not settle.
+        """

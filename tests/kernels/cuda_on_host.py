@@ -1,0 +1,65 @@
+"""A stand-in for CuPy that builds the CUDA source with g++, so the real launch code runs with no GPU."""
+
+import ctypes
+import subprocess
+import tempfile
+from functools import cache
+from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np
+
+
+@cache
+def _build(source, name):
+    with tempfile.TemporaryDirectory() as folder:
+        library = Path(folder, "kernel.so")
+        header = Path(__file__).with_suffix(".h")
+        command = [
+            "g++",
+            "-std=c++17",
+            "-O0",
+            "-shared",
+            "-fPIC",
+            "-fno-gnu-unique",
+            "-include",
+            header,
+            "-o",
+            library,
+        ]
+        subprocess.run([*command, "-x", "c++", "-"], input=f"{source}\nEXPORT({name})".encode(), check=True)
+        return ctypes.CDLL(str(library))
+
+
+def _kind(argument):
+    if not isinstance(argument, np.ndarray):
+        assert argument.itemsize == 8
+        return "#"
+    assert argument.flags.c_contiguous
+    return "d" if argument.dtype == np.float64 else str(argument.itemsize)
+
+
+class RawKernel:
+    def __init__(self, source, name):
+        self.library = _build(source, name)
+
+    def __call__(self, grid, block, arguments):
+        words = [ctypes.c_uint64(a.ctypes.data if isinstance(a, np.ndarray) else int(a)) for a in arguments]
+        pointers = (ctypes.c_void_p * len(words))(*map(ctypes.addressof, words))
+        outcome = self.library.launch(*grid, *block, pointers, "".join(map(_kind, arguments)).encode())
+        assert outcome != 1, "the arguments do not match the kernel's parameters"
+        assert outcome != 2, "a warp diverged at a shuffle"
+
+
+def _poisoned(shape, dtype=float):
+    return np.full(shape, 1 << 30, dtype)
+
+
+cupy = SimpleNamespace(
+    **{name: getattr(np, name) for name in ("ascontiguousarray", "concatenate", "maximum", "take")},
+    asarray=np.array,
+    asnumpy=np.array,
+    empty=_poisoned,
+    RawKernel=RawKernel,
+    cuda=SimpleNamespace(runtime=SimpleNamespace(memGetInfo=lambda: (1 << 24, 1 << 24))),
+)
