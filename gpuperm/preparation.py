@@ -142,7 +142,7 @@ def prepare(
 def _as_frame(X: pd.DataFrame | ArrayLike) -> pd.DataFrame:
     if np.ndim(X) != 2 or 0 in np.shape(X):
         raise ValueError(f"X has the shape {np.shape(X)}. Give a matrix of samples x features.")
-    frame = X if isinstance(X, pd.DataFrame) else pd.DataFrame(X).rename(columns=lambda j: f"x{j + 1}")
+    frame = X if isinstance(X, pd.DataFrame) else pd.DataFrame(X).rename(columns="x{}".format)
     for name, dtype in frame.dtypes.items():
         if dtype.kind not in "biuf":
             raise ValueError(f"The column {name} of X is not numeric. Leave it out.")

@@ -49,7 +49,7 @@ def test_gaps_and_zeros_become_half_the_minimum_before_the_log():
 
 
 def test_a_zero_stays_low_when_gaps_take_the_median():
-    assert list(prepare([[0], [np.nan], [2], [4], [8]], log=True, missing="median").X["x1"]) == [
+    assert list(prepare([[0], [np.nan], [2], [4], [8]], log=True, missing="median").X["x0"]) == [
         0,
         2,
         1,
@@ -59,7 +59,7 @@ def test_a_zero_stays_low_when_gaps_take_the_median():
 
 
 def test_impute_on_request():
-    assert list(prepare([[4], [np.nan], [16], [8]], impute=True).X["x1"]) == [4, 2, 16, 8]
+    assert list(prepare([[4], [np.nan], [16], [8]], impute=True).X["x0"]) == [4, 2, 16, 8]
 
 
 def test_snv_removes_offset_and_gain(X):
@@ -91,8 +91,8 @@ def test_unusable_features_are_marked_and_stay_unusable(X, options):
 @pytest.mark.parametrize(
     ("values", "options", "message"),
     [
-        ([[1, 2], [3, -4], [5, 6]], {"log": True}, "x2 in sample 1 is negative"),
-        ([[1, 2], [3, np.inf], [5, 6]], {}, "x2 in sample 1 is infinite"),
+        ([[1, 2], [3, -4], [5, 6]], {"log": True}, "x1 in sample 1 is negative"),
+        ([[1, 2], [3, np.inf], [5, 6]], {}, "x1 in sample 1 is infinite"),
         ([[1, 2], [3, np.nan], [5, 6]], {"missing": "error"}, "missing values"),
         ([[1, 2], [0, 0], [5, 6]], {"normalize": "sum"}, "sample 1 do not have a positive total"),
         ([[1, 2], [3, 3], [5, 6]], {"snv": True}, "Sample 1 is flat"),
@@ -100,7 +100,7 @@ def test_unusable_features_are_marked_and_stay_unusable(X, options):
         ([[1, 2], [3, 4], [5, 6]], {"derivative": 1, "window": 4}, "odd window"),
         ([[1, 2], [3, 4], [5, 6]], {"normalize": "median"}, "normalize must be one of"),
         ([[1, 2], [1, 2], [1, 2]], {"snv": True}, "No feature varies"),
-        ([["a", 2]], {}, "x1 of X is not numeric"),
+        ([["a", 2]], {}, "x0 of X is not numeric"),
         ([1, 2, 3], {}, "samples x features"),
     ],
 )

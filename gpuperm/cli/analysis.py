@@ -47,9 +47,7 @@ def run_both_tests(
     estimator = build_model(model, study)
     settings = given(test)
     settings = {**(gpuperm.PUBLISHED if settings.pop("published") else {}), **settings}
-    features = gpuperm.feature_test(
-        study.prepared.X, study.table.y, estimator, **settings, **_shared(study, run)
-    )
+    features = gpuperm.feature_test(model=estimator, **settings, **_shared(study, run))
     features = _as_measured(features, study)
     summary.show_features(features, study.table.annotations)
     if validation is None:
@@ -74,9 +72,7 @@ def run_model_test(
     if validation.cv == "loo":
         settings["n_repeats"] = 1
     settings = {name: value for name, value in settings.items() if value is not None}
-    verdict = gpuperm.model_test(
-        study.prepared.X, study.table.y, estimator, **settings, **_shared(study, run)
-    )
+    verdict = gpuperm.model_test(model=estimator, **settings, **_shared(study, run))
     summary.show_model(verdict)
     return verdict
 
@@ -109,7 +105,9 @@ def write(
 def _shared(study: Study, run: options.Run) -> dict[str, Any]:
     """The arguments that both tests take."""
     settings = {name: value for name, value in given(run).items() if name not in {"seed", "out", "overwrite"}}
-    return {**settings, "random_state": run.seed, "blocks": study.table.blocks, "groups": study.table.groups}
+    table = study.table
+    data = {"X": study.prepared.X, "y": table.y, "blocks": table.blocks, "groups": table.groups}
+    return {**data, **settings, "random_state": run.seed}
 
 
 def _as_measured(result: FeatureResult, study: Study) -> FeatureResult:
@@ -122,9 +120,25 @@ def _as_measured(result: FeatureResult, study: Study) -> FeatureResult:
     fold_change = result.log2_fold_change
     if preparation.snv or preparation.derivative:
         fold_change = np.full(fold_change.shape, np.nan)
+    elif preparation.log and result.positive_class is not None:
+        fold_change = _fold_change_before_log(study, result.positive_class)
     return replace(
         result,
         n_missing=per_response(prepared.n_missing),
         status=np.where(per_response(prepared.usable), result.status, per_response(prepared.status)),
         log2_fold_change=fold_change,
     )
+
+
+def _fold_change_before_log(study: Study, positive_class: str) -> np.ndarray:
+    """The log2 ratio of the classes' means, in which each group counts once."""
+    table, usable = study.table, study.prepared.usable
+    y = np.asarray(table.y)
+    is_positive = y == (positive_class if y.dtype.kind in "OU" else float(positive_class))
+    units = table.X.index if table.groups is None else table.groups
+    means = (
+        np.exp2(study.prepared.X.loc[:, usable]).groupby([is_positive, units]).mean().groupby(level=0).mean()
+    )
+    fold_change = np.full(len(usable), np.nan)
+    fold_change[usable] = np.log2(means.loc[True] / means.loc[False])
+    return fold_change

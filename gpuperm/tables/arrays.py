@@ -41,7 +41,7 @@ def grid_from_arrays(path: Path, name: str, spelling: Spelling, samples_in_colum
     header = (
         [spell_value(value, spelling.decimal) for value in variables[axis].tolist()]
         if axis
-        else [f"x{j}" for j in range(1, n_features + 1)]
+        else [f"x{j}" for j in range(n_features)]
     )
     frame = pd.concat([pd.DataFrame(beside), pd.DataFrame(matrix, columns=header, copy=False)], axis=1)
     notes = [f"The features are named by the variable {axis}."] if axis else []

@@ -136,17 +136,15 @@ class Samples:
                 f"{found.place(words[0], 0)}: '{labels[words[0]]}' is not a number, though most of the "
                 "response is. Mend it, or use --keep, --missing-value or --class."
             )
-        if not len(words) and not as_classes:
-            return pd.Series(np.where(coded, np.nan, found.numbers[:, 0]), self.names, name=found.names[0])
+        if not len(words):
+            numbers = found.series(0).mask(coded).set_axis(self.names)
+            return numbers.astype("category" if as_classes else float)
         labels = ["" if gap else label for label, gap in zip(labels, coded, strict=True)]
-        order = np.argsort(labels if len(words) else found.numbers[:, 0])
-        classes = list(dict.fromkeys(labels[i] for i in order if labels[i]))
+        classes = sorted(set(labels) - {""})
         if alike := repeated(label.casefold() for label in classes):
             variants = [label for label in classes if label.casefold() in alike]
             self.notes.append(f"Check the classes {listing(variants)}: they differ only in letter case.")
-        return pd.Series(
-            pd.Categorical([label or None for label in labels], classes), self.names, name=found.names[0]
-        )
+        return pd.Series([label or None for label in labels], self.names, "category", found.names[0])
 
     def design(self, name: str) -> pd.Series:
         """A field of block or group labels, which every sample must have."""

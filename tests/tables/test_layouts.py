@@ -30,7 +30,7 @@ def test_names_are_kept(tables):
     for name in ("table.csv", "table.parquet", "metaboanalyst.csv", "study.xlsx", "data.npz", "xcms.csv"):
         pd.testing.assert_frame_equal(tables[name].X, lab.study()[0], obj=name)
     assert list(tables["m_study_maf.tsv"].X.columns) == list(tables["data.mat::X"].X.columns) == lab.FEATURES
-    assert list(tables["X.npy"].X.columns[:2]) == ["x1", "x2"]
+    assert list(tables["X.npy"].X.columns[:2]) == ["x0", "x1"]
 
 
 @pytest.mark.parametrize(

@@ -25,7 +25,7 @@ def test_text_is_classes_even_if_it_spells_none(read):
 
 
 def test_class_codes_sort_as_numbers(read):
-    assert list(read(TABLE, classes="code", keep=KEEP).y.cat.categories) == ["2", "10"]
+    assert list(read(TABLE, classes="code", keep=KEEP).y.cat.categories) == [2, 10]
 
 
 def test_plus_and_minus_are_classes(read):
