@@ -17,6 +17,7 @@ _FILLS = {
     "half_min": "half the feature's minimum",
     "median": "the feature's median",
 }
+_UNUSABLE = {"constant": "were constant", "too_few_values": f"had fewer than {MIN_OBSERVED} values"}
 _DERIVATIVES = ("smoothed", "replaced by their first derivative", "replaced by their second derivative")
 
 
@@ -88,7 +89,9 @@ def prepare(
             f"No feature varies and has {MIN_OBSERVED} values. Check what was read, with inspect."
         )
     # One memory order for every layout of the file, so that sums agree to the last digit.
-    values, steps = np.array(raw, order="C"), []
+    values = np.array(raw, order="C")
+    counts = {why: np.count_nonzero(status == name) for name, why in _UNUSABLE.items()}
+    steps = [f"Features that {why} ({count:,}) were left out." for why, count in counts.items() if count]
 
     if normalize is not None:
         values /= _dilutions(values, normalize, frame.index)[:, None]
@@ -109,8 +112,9 @@ def prepare(
                 "half the feature's smallest positive value."
             )
         if absent.any():
+            rule = "half_min" if missing == "auto" and not (values <= 0).any() else missing
             np.copyto(values, fill_values(values, missing), where=absent)
-            steps.append(f"Missing values ({absent[:, usable].sum():,}) were replaced by {_FILLS[missing]}.")
+            steps.append(f"Missing values ({absent[:, usable].sum():,}) were replaced by {_FILLS[rule]}.")
         if zeros.any():
             np.copyto(values, floors, where=zeros)
     # A constant channel is still part of a spectrum, unless it is 0 and has no logarithm.
@@ -129,12 +133,6 @@ def prepare(
         )
 
     values[:, ~usable] = raw[:, ~usable]
-    for name, why in (
-        ("constant", "were constant"),
-        ("too_few_values", f"had fewer than {MIN_OBSERVED} values"),
-    ):
-        if count := np.count_nonzero(status == name):
-            steps.append(f"Features that {why} ({count:,}) were left out.")
     prepared = pd.DataFrame(values, frame.index, frame.columns, copy=False)
     return Prepared(X=prepared, n_missing=absent.sum(axis=0), status=status, steps=tuple(steps))
 

@@ -1,5 +1,6 @@
 """Run the tests on a study, as the options ask."""
 
+from collections.abc import Collection
 from dataclasses import replace
 from typing import Any
 
@@ -53,7 +54,7 @@ def run_both_tests(
     if validation is None:
         return features, None
     try:
-        return features, run_model_test(study, estimator, validation, run, model_permutations)
+        return features, run_model_test(study, estimator, validation, run, model_permutations, features.notes)
     except ValueError as error:
         reason = f"The model test could not run: {error}"
         heading("Model")
@@ -62,7 +63,12 @@ def run_both_tests(
 
 
 def run_model_test(
-    study: Study, estimator: Any, validation: options.Validation, run: options.Run, n_permutations: int | None
+    study: Study,
+    estimator: Any,
+    validation: options.Validation,
+    run: options.Run,
+    n_permutations: int | None,
+    said: Collection[str] = (),
 ) -> ModelResult:
     settings = {
         "cv": study.folds(validation.cv),
@@ -73,7 +79,7 @@ def run_model_test(
         settings["n_repeats"] = 1
     settings = {name: value for name, value in settings.items() if value is not None}
     verdict = gpuperm.model_test(model=estimator, **settings, **_shared(study, run))
-    summary.show_model(verdict)
+    summary.show_model(verdict, said)
     return verdict
 
 

@@ -1,5 +1,7 @@
 """What the commands print."""
 
+from collections.abc import Collection
+
 import numpy as np
 import pandas as pd
 
@@ -65,9 +67,10 @@ def _show_top(result: FeatureResult, annotations: pd.DataFrame | None, among: st
     show_table(["feature", *shown.columns], shown.itertuples())
 
 
-def show_model(result: ModelResult) -> None:
+def show_model(result: ModelResult, said: Collection[str]) -> None:
+    """Without the notes that were `said` already."""
     heading("Model")
-    say(*repr(result).splitlines())
+    say(*(line for line in repr(result).splitlines() if line not in said))
 
 
 def show_layers(network: Network, result: FeatureResult) -> None:

@@ -135,6 +135,21 @@ def test_feature_results_survive_a_model_test_that_cannot_run(run, written):
     assert written[0]["features"].associated[:3].all()
 
 
+def test_several_responses_with_annotations(run, written):
+    sheet = lab.study()[1]
+    dose = np.arange(24) / 50 + (sheet["group"] == "treated")
+    sheet.assign(dose=dose, effect=-(dose**2)).to_csv("doses.csv")
+    responses = "--samples doses.csv --response dose --response effect"
+    printed = run(f"features xcms.csv {responses} --log --no-model-test --out res")
+    assert "associated with dose or effect" in printed
+    assert written[0]["features"].n_missing[4].tolist() == [2, 2]
+
+
+def test_class_codes_are_ordered_as_numbers(run):
+    lab.study()[1].assign(day=[2, 10] * 12).to_csv("days.csv")
+    assert "higher in 10." in run("features spectra.csv --samples days.csv --class day --log --no-model-test")
+
+
 def test_spectra_are_summarised_as_intervals(run):
     rng = np.random.default_rng(0)
     y = rng.standard_normal(60)
