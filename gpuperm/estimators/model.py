@@ -14,7 +14,7 @@ from gpuperm.estimators.deferred import Deferred
 from gpuperm.estimators.distances import Plane
 from gpuperm.estimators.factors import Factors, check_tol, fit_factors, ratio, rotations_of, sums_of_squares
 from gpuperm.estimators.preprocessing import Preprocessing, Scaled
-from gpuperm.estimators.responses import Responses, in_row_order
+from gpuperm.estimators.responses import Responses
 from gpuperm.inputs.options import check_choice, check_count
 from gpuperm_kernels.recipe import Recipe
 
@@ -40,7 +40,7 @@ class LatentModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Preprocessi
         self._check_parameters()
         scaled, values = self._fit_preprocessing(X, y, multi_output=not self._reads_classes)
         responses = self._read_responses(values)
-        counts = self._requested_counts(X, in_row_order(X, y))
+        counts = self._requested_counts(X, values)
         n_components, n_orthogonal = self._feasible_counts(*counts, responses.rank, scaled.n_varying)
         simpls = self.algorithm == "simpls" and not self._opls
         recipe = Recipe(n_components, n_orthogonal, self._opls, simpls, self.tol)
@@ -71,7 +71,7 @@ class LatentModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Preprocessi
     def _requested_counts(self, X: Any, y: Any) -> tuple[Any, Any]:
         if "auto" not in (self.n_components, self.n_orthogonal):
             return self.n_components, self.n_orthogonal
-        from gpuperm.validation import choose_counts  # it imports the estimators
+        from gpuperm.validation import choose_counts  # a plain fit should not load the back ends
 
         return choose_counts(X, y, self)
 

@@ -1,0 +1,89 @@
+"""The feature test as a scikit-learn selector."""
+
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, MultiOutputMixin
+from sklearn.feature_selection import SelectorMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from gpuperm.estimators.regressors import OPLSR
+from gpuperm.estimators.responses import in_row_order
+from gpuperm.inputs.options import check_choice
+
+
+class PermutationSelector(SelectorMixin, MultiOutputMixin, BaseEstimator):
+    """Keeps the features that pass `feature_test`; with several responses, for any of them.
+
+    Parameters
+    ----------
+    model
+        The model to permute, as in `feature_test`, whose other options have the same names here.
+    keep
+        ``"selected"``, or ``"associated"`` for all that pass the marginal test.
+
+    Attributes
+    ----------
+    support_
+        A flag for each feature.
+    result_
+        The test's `FeatureResult`.
+    """
+
+    def __init__(
+        self,
+        model: Any = None,
+        *,
+        keep: str = "selected",
+        statistic: str = "auto",
+        null: str = "feature",
+        subset_fraction: float = 0.3,
+        refit_osc: bool = True,
+        filter_alpha: float = 0.05,
+        alpha: float = 0.05,
+        correction: str = "fdr_bh",
+        n_permutations: int | str = "auto",
+        positive_class: Any = None,
+        random_state: Any = None,
+        backend: Any = "auto",
+        n_jobs: int | None = None,
+        progress: bool | None = False,
+    ) -> None:
+        self.model, self.keep = model, keep
+        self.statistic, self.null = statistic, null
+        self.subset_fraction, self.refit_osc = subset_fraction, refit_osc
+        self.filter_alpha, self.alpha, self.correction = filter_alpha, alpha, correction
+        self.n_permutations, self.positive_class = n_permutations, positive_class
+        self.random_state, self.backend, self.n_jobs, self.progress = random_state, backend, n_jobs, progress
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = getattr(self.model, "missing", None) != "error"
+        tags.target_tags.required = True
+        return tags
+
+    def fit(self, X: Any, y: Any, blocks: Any = None, groups: Any = None) -> Self:
+        """Run the test. `blocks` and `groups` describe the samples, as in `feature_test`."""
+        from gpuperm.analysis.features import feature_test  # fitting a model should not load the back ends
+
+        check_choice("keep", self.keep, ("selected", "associated"))
+        y = in_row_order(X, y)
+        checked_X, checked_y = validate_data(
+            self, X, y, ensure_all_finite="allow-nan", ensure_min_samples=2, multi_output=True
+        )
+        # Tables go on as they are, for their names.
+        X = X if isinstance(X, pd.DataFrame) else checked_X
+        y = y if isinstance(y, pd.Series | pd.DataFrame) else checked_y
+        options = self.get_params(deep=False)
+        del options["keep"]
+        if self.model is None and self.n_features_in_ < 3:  # too few for the default counts
+            options["model"] = OPLSR(self.n_features_in_, 0)
+        self.result_ = feature_test(X, y, blocks=blocks, groups=groups, **options)
+        self.support_ = getattr(self.result_, self.keep).reshape(self.n_features_in_, -1).any(axis=1)
+        return self
+
+    def _get_support_mask(self) -> np.ndarray:
+        check_is_fitted(self)
+        return self.support_
