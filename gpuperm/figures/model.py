@@ -32,7 +32,7 @@ def permutation(result: ModelResult) -> Figure:
         ("Q²", result.q2, result.null_q2, result.q2_intercept, VERMILION, "o"),
     ):
         marks.dots(cloud, result.null_correlation, null, size=size, color=colour, marker=marker, alpha=0.35)
-        label = f"{name} = {observed:.3f}, intercept {intercept:.2f}"
+        label = f"{name} = {observed:.{4 if observed > 0.999 else 3}f}, intercept {intercept:.2f}"
         cloud.plot([0, 1], [intercept, observed], f"{marker}--", color=colour, markevery=[1], label=label)
     cloud.set(
         title=f"{len(result.null_q2):,} permutations",
@@ -132,6 +132,7 @@ def predictions(result: ModelResult) -> Figure:
     for axes, name, measured, predicted in zip(
         grid, result.responses, result.y.T, result.cv_predictions.T, strict=False
     ):
+        axes.update_datalim(np.column_stack([predicted, measured]))  # so that both axes span the same range
         axes.axline((measured.mean(), measured.mean()), slope=1, color=GREY, linewidth=0.5, zorder=1)
         marks.dots(axes, measured, predicted, size=marks.dot_size(len(measured)), color=BLUE, alpha=0.8)
         axes.set(xlabel=f"Measured {short(name, 28)}", ylabel=f"Predicted {short(name, 28)}")

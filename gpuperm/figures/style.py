@@ -11,6 +11,7 @@ from typing import Any
 import matplotlib.style
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.colors import same_color
 from matplotlib.figure import Figure
 from matplotlib.font_manager import fontManager
 
@@ -92,7 +93,10 @@ def legend_below(
         entries = list({label: handle for panel in found for handle, label in panel}.items())
     labels, handles = [label for label, _ in entries], [handle for _, handle in entries]
     for key in figure.legend(handles, labels, loc="outside lower center", ncols=columns).get_lines():
-        key.set_markersize(4.5)  # a crowded plot's dots are too small for a key
+        # A crowded plot's dots and bars are too fine for a key.
+        key.set_markersize(4.5)
+        if same_color(key.get_color(), PALE):
+            key.set_linewidth(5)
 
 
 def class_look(index: int) -> tuple[str, str, str]:

@@ -54,6 +54,8 @@ def unpack(path: Path) -> dict[str, Result]:
             header = json.loads(archive["header"].item())
             version, writer = header["format_version"], header["gpuperm"]
             if version <= FORMAT_VERSION:
+                if not header["results"]:
+                    raise ValueError("it lists no test")
                 return {test: _rebuild(test, header["results"][test], archive) for test in header["results"]}
     except _DAMAGE as error:
         raise ValueError(

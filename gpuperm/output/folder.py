@@ -17,7 +17,9 @@ _OUR_NAMES = (
     REPORT,
     "features.csv",
     "model.csv",
-    *(f"{FIGURES}/{kind}.{extension}" for kind in KINDS for extension in ("svg", "png")),
+    "comparison.csv",
+    "frequencies.csv",
+    *(f"{FIGURES}/{kind}.{extension}" for kind in (*KINDS, "frequencies") for extension in ("svg", "png")),
 )
 _STAGING_PREFIX = ".gpuperm-"
 

@@ -40,7 +40,10 @@ def methods_paragraph(
     if model is not None:
         sentences += [*_data(model), _model(model), *_design(model), *_model_test(model)]
     if features is not None:
-        sentences += [*_data(features), _model(features), *_design(features), *_feature_test(features)]
+        description = _model(features)
+        if model is not None and description != _model(model):
+            description = description.replace("The model", "The feature test's model", 1)
+        sentences += [*_data(features), description, *_design(features), *_feature_test(features)]
     sentences.append(f"The analysis was run in gpuperm {__version__} with random seed {listing(seeds)}.")
     return " ".join(dict.fromkeys(sentences))  # what both tests share is said once
 
@@ -73,7 +76,9 @@ def _model(result: Result) -> str:
     if isinstance(result, ModelResult):
         predictive, orthogonal = result.n_components, result.n_orthogonal
     else:
-        predictive, orthogonal = options.get("n_components", 1), options.get("n_orthogonal", 0)
+        independent_responses = len(result.classes) - 1 if result.classes else len(result.responses)
+        predictive = options.get("n_components") or independent_responses
+        orthogonal = options.get("n_orthogonal", 0)
     components = count(predictive, "component")
     if "n_orthogonal" in options:
         components = f"{predictive} predictive and {count(orthogonal, 'orthogonal component')}"
@@ -131,7 +136,7 @@ def _feature_test(result: FeatureResult) -> Iterator[str]:
     if strata:
         yield f"For the feature test, features and response were first centred within {listing(strata)}."
     yield _null(settings)
-    yield _counting(settings, count(result.n_refits, "refit"))
+    yield _counting(result)
     if settings["correction"] == "none":
         rule = result.rule.removesuffix(", uncorrected")
         yield f"Features were selected at {rule}, without correction for multiple testing."
@@ -158,13 +163,14 @@ def _null(settings: dict[str, Any]) -> str:
     )
 
 
-def _counting(settings: dict[str, Any], refits: str) -> str:
+def _counting(result: FeatureResult) -> str:
+    settings, refits = result.settings, count(result.n_refits, "refit")
     if settings["exact"]:
         return f"All distinct arrangements were enumerated, for {refits} in all."
-    if settings["n_permutations"] != "auto":
-        draws = count(settings["n_permutations"], "random permutation")
+    stops, asked = settings["stopping_exceedances"], settings["n_permutations"]
+    if stops is None or asked != "auto":
+        draws = count(result.n_permutations.max() if asked == "auto" else asked, "random permutation")
         return f"Each feature was compared with {draws}, for {refits} in all."
-    stops = settings["stopping_exceedances"]
     marginal = "" if settings["null"] == "response" else f" ({stops['marginal']} for the covariance)"
     return (
         "Permutations were drawn sequentially, with anytime-valid Besag-Clifford p-values (Fischer, Barry "

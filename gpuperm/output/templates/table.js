@@ -26,7 +26,7 @@ function cellText(column, row) {
   if (column.texts) return value;
   if (Number.isNaN(value)) return "";
   const digits = value !== 0 && Math.abs(value) < 1e-4 ? value.toExponential(2) : value.toPrecision(3);
-  return (column.name === "p_adjusted" && isBound[row] ? "≤ " : "") + digits;
+  return (column.name.startsWith("p_") && isBound[row] ? "≤ " : "") + digits;
 }
 
 function show() {

@@ -1,0 +1,77 @@
+import pytest
+
+import gpuperm
+from gpuperm.output import methods_paragraph
+from tests.figures.examples import data, feature_result, model_result, with_settings
+
+OPLS = {"name": "OPLS", "n_components": None, "n_orthogonal": 2, "scale": "unit"}
+PLS = {"name": "PLS", "n_components": 3, "algorithm": "nipals", "scale": "pareto", "missing": "auto"}
+
+
+def test_both_tests_share_their_common_sentences():
+    text = methods_paragraph(feature_result(), model_result(), ["Values were log-transformed."])
+    assert text.startswith("Values were log-transformed. The data comprised 36 samples and 60 features")
+    assert text.endswith(f"gpuperm {gpuperm.__version__} with random seed 1.")
+    assert text.count("scaled to unit variance") == 1
+    for phrase in (
+        "7-fold cross-validation with folds drawn at random",
+        "2 repeats",
+        "99 random permutations",
+        "chosen again in every permutation",
+        "The feature test's model was direct orthogonal signal correction",
+        "left out 1 feature with constant",
+        "Besag-Clifford",
+        f"{feature_result().n_refits:,} refits",
+        "Benjamini-Hochberg false discovery rate of 0.05",
+    ):
+        assert phrase in text
+
+
+@pytest.mark.parametrize(
+    ("settings", "said", "unsaid"),
+    [
+        (dict(gpuperm.PUBLISHED), "random subsets of 30%", "false discovery"),
+        (
+            {"correction": "none", "filter_alpha": 0.1},
+            "marginal p < 0.1 and refit p < 0.05",
+            "false discovery",
+        ),
+        ({"n_permutations": 999}, "999 random permutations", "Besag"),
+        ({"exact": True}, "All distinct arrangements", "Besag"),
+        ({"null": "response", "statistic": "vip", "correction": "max_t"}, "max-T", "covariance"),
+        ({"refit_osc": False}, "filter held fixed", "filter included"),
+        ({"model": PLS}, "3 components, fitted by NIPALS", "orthogonal"),
+        ({"model": OPLS}, "1 predictive and 2 orthogonal components", "None"),
+        ({"model": PLS}, "Pareto-scaled", "unit variance"),
+        ({"imputation": "half_min"}, "half the feature's smallest", "median"),
+        ({"n_blocks": 3}, "within 3 blocks", "groups"),
+        ({"n_groups": 12, "grouping": "whole"}, "used group means", "centred within"),
+        ({"n_groups": 12, "grouping": "within"}, "centred within groups", "group means"),
+    ],
+)
+def test_the_feature_test_is_described_from_its_settings(settings, said, unsaid):
+    text = methods_paragraph(with_settings(feature_result(), **settings))
+    assert said in text
+    assert unsaid not in text
+
+
+@pytest.mark.parametrize(
+    ("settings", "said", "unsaid"),
+    [
+        ({"model": PLS}, "partial least squares", "chosen"),
+        ({"nested": True}, "inner cross-validation", "covariance"),
+        ({"nested": False}, "chosen by cross-validation", "inner"),
+        ({"folds": "supplied", "n_repeats": 1}, "predefined folds", "repeats"),
+        ({"folds": "leave_one_out", "n_groups": 9, "grouping": "whole"}, "leave-one-group-out", "7-fold"),
+        ({"exact": True}, "all distinct arrangements", "random permutations"),
+    ],
+)
+def test_the_model_test_is_described_from_its_settings(settings, said, unsaid):
+    text = methods_paragraph(model=with_settings(model_result(), **settings))
+    assert said in text
+    assert unsaid not in text
+
+
+def test_the_count_that_max_t_chose_is_stated():
+    result = gpuperm.feature_test(*data("spectrum"), null="response", correction="max_t", random_state=0)
+    assert f"compared with {result.n_permutations[0]:,} random permutations" in methods_paragraph(result)
