@@ -1,7 +1,10 @@
 """Reading a wide table, against pandas.read_csv on the same file."""
 
+from contextlib import contextmanager, nullcontext
+
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 
 from benchmarks.timing import QUICK, best_time
@@ -10,9 +13,21 @@ from gpuperm import read_table
 N_SAMPLES, N_FEATURES = (50, 2_000) if QUICK else (500, 50_000)
 STYLES = {
     "plain": {},
-    "quoted names and NA, as from R": {"quote": '"', "gap": "NA"},
+    "R's quotes and NA": {"quote": '"', "gap": "NA"},
     "decimal commas": {"sep": ";", "decimal": ","},
 }
+
+
+@contextmanager
+def one_thread():
+    """Both readers use several threads; pandas since 3.1."""
+    before = pa.cpu_count()
+    pa.set_cpu_count(1)
+    with (
+        pd.option_context("mode.max_threads", 1) if hasattr(pd.options.mode, "max_threads") else nullcontext()
+    ):
+        yield
+    pa.set_cpu_count(before)
 
 
 def write(path, samples_in, sep=",", decimal=".", quote="", gap=""):
@@ -49,8 +64,10 @@ def test_reading(tmp_path, report, samples_in, style):
     sheet = tmp_path / "sheet.csv" if samples_in == "columns" else None
     assert np.array_equal(read_table(path, "class", samples=sheet).X, values, equal_nan=True)
 
-    ours = best_time(lambda: read_table(path, "class", samples=sheet))
-    theirs = best_time(lambda: pd.read_csv(path, sep=marks["sep"], decimal=marks["decimal"]))
+    for label, threads in (("one thread", one_thread()), ("all threads", nullcontext())):
+        with threads:
+            ours = best_time(lambda: read_table(path, "class", samples=sheet))
+            theirs = best_time(lambda: pd.read_csv(path, sep=marks["sep"], decimal=marks["decimal"]))
+        shape = f"{N_SAMPLES} x {N_FEATURES:,} in {samples_in}"
+        report(f"read_table / read_csv, {shape}, {style}, {label}", ours / theirs, "at most 1.5")
     path.unlink()
-    label = f"read_table / pandas.read_csv, {N_SAMPLES} x {N_FEATURES:,}, samples in {samples_in}, {style}"
-    report(label, ours / theirs, "at most 1.5")

@@ -10,16 +10,15 @@ from itertools import chain
 
 import numpy as np
 
-from gpuperm.tables.bulk import ESCAPE, UNUSED, read_rows
-from gpuperm.tables.cells import EMPTY, NUMBER, Spelling
+from gpuperm.tables.bulk import ESCAPE, UNUSED, read_padded
+from gpuperm.tables.cells import NUMBER, Spelling
 from gpuperm.tables.grid import Grid, Positions
 
-_BLOCK_CELLS = 1 << 15  # a block and its temporaries stay in the cache
 _PROBE_LINES, _PROBE_CHARACTERS = 30, 4000
 
 
 def grid_from_lines(name: str, lines: list[str], spelling: Spelling) -> Grid:
-    """Find the delimiter and the decimal mark, and read every cell."""
+    """Find the delimiter and the decimal mark, and read every cell. `lines` is used up."""
     delimiter, probe = _find_delimiter(lines)
     spelling = spelling.suited_to(probe, undecided="," if delimiter == ";" else ".")
     starts, rows = zip(*_unquoted_rows(name, lines, delimiter), strict=True)
@@ -61,17 +60,19 @@ def _unquoted_rows(name: str, lines: list[str], delimiter: str) -> Iterator[tupl
     for number, line in numbered:
         if delimiter == " ":
             line = re.sub(" +", " ", line.strip())
-        if '"' in line:
+        # R quotes only the row's name, so the long tail of numbers need not be taken apart.
+        end = line.find('"', 1)
+        if end > 0 and line[0] == '"' and line.find('"', end + 1) < 0 and delimiter not in line[:end]:
+            line = line.replace('"', "", 2)
+        elif end > 0 or line.startswith('"'):
             line = _unquoted(line, (more for _, more in numbered), delimiter, f"{name}, row {number}")
+        lines[number - 1] = ""  # so that the table is not held twice
         yield number, line
 
 
 def _unquoted(line: str, following: Iterator[str], delimiter: str, place: str) -> str:
     """A row without its quotes. It takes as many `following` lines as a quoted cell spans."""
-    # R quotes only the row's name, so the long tail of numbers need not be taken apart.
     last = line.rindex('"')
-    if line[0] == '"' and line.find('"', 1) == last:
-        return line[1:last].replace(delimiter, ESCAPE) + line[last + 1 :]
     cut = line.find(delimiter, last) if line.count('"', 0, last) % 2 else -1
     head, tail = (line[:cut], line[cut:]) if cut > 0 else (line, "")
     lines = (each + "\n" for each in chain([head], following))
@@ -85,27 +86,19 @@ def _unquoted(line: str, following: Iterator[str], delimiter: str, place: str) -
 
 
 def _grid_of(name: str, rows: list[str], starts: np.ndarray, delimiter: str, spelling: Spelling) -> Grid:
+    # Counting every row's cells would take a tenth of the time, so the first rows' width is tried first.
     width = max(row.count(delimiter) for row in rows[:_PROBE_LINES]) + 1
-    numbers, kinds = np.empty((len(rows), width)), np.full((len(rows), width), EMPTY, dtype=np.int8)
-    widths = np.empty(len(rows), dtype=int)
-    step = _BLOCK_CELLS // width + 1
-    for start in range(0, len(rows), step):
-        block = slice(start, start + step)
-        values, their_kinds, widths[block] = read_rows(rows[block], delimiter, spelling)
-        if widths[block].max() > width:
-            more = ((0, 0), (0, max(row.count(delimiter) for row in rows) + 1 - width))
-            numbers, kinds = np.pad(numbers, more, constant_values=np.nan), np.pad(kinds, more)
-            width = numbers.shape[1]
-        if len(values) == numbers[block].size:
-            numbers[block], kinds[block] = values.reshape(-1, width), their_kinds.reshape(-1, width)
-        else:
-            present = np.arange(width) < widths[block, None]
-            numbers[block] = np.nan
-            numbers[block][present], kinds[block][present] = values, their_kinds
-    rows = [row + delimiter * short for row, short in zip(rows, (width - widths).tolist(), strict=True)]
+    numbers, kinds, widths = read_padded(rows, width, delimiter, spelling)
+    if widths.max() > width:
+        width = int(widths.max())
+        numbers, kinds, widths = read_padded(rows, width, delimiter, spelling)
+    for row in np.flatnonzero(widths < width):
+        rows[row] += delimiter * int(width - widths[row])
 
     def spell(at_rows: Positions, at_columns: Positions) -> list[str]:
         columns = np.asarray(at_columns, dtype=int)
+        if columns.tolist() == [0] and width > 1:  # the usual request, met without copying the rows
+            return [rows[row][: rows[row].index(delimiter)].replace(ESCAPE, delimiter) for row in at_rows]
         first, last = int(columns.min(initial=width)), int(columns.max(initial=0))
         # Split from the nearer end: the rows are long, and text lies at their ends.
         split, count, picks = (

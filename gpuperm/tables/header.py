@@ -45,7 +45,8 @@ def find_page(grid: Grid, header_line: int | None = None, short_rows: bool = Fal
         raise ValueError(f"{grid.name} has a header and no rows of data. Check the export.")
 
     names = grid.texts([header], np.arange(filled.shape[1]))
-    used = filled[body].any(axis=0)
+    filled[np.r_[: header + 1, remarks]] = False
+    used = filled.any(axis=0)
     if grid.widths is not None:
         names = _aligned_header(grid, names, header, body, used, short_rows)
     columns = np.flatnonzero(used | np.array([bool(name) for name in names]))

@@ -11,6 +11,7 @@ from gpuperm.tables.naming import listing, made_unique, repeated
 from gpuperm.tables.samples import Samples
 
 _EXACT = 1e-9
+_FIRST_FEATURES = 100  # most samples show a value among these
 _USUALLY_METADATA = {
     *("age", "bmi", "sex", "gender", "class", "label", "group", "treatment", "visit", "replicate"),
     *("batch", "plate", "order", "injection order", "injection_order", "run order", "run_order"),
@@ -35,7 +36,8 @@ def take_measurements(samples: Samples, measured: np.ndarray, missing_codes: Seq
         samples.notes.append(f"Repeated feature names were numbered with __2, __3, ...: {listing(twice, 4)}.")
     features = pd.Index(made_unique(fields.names), name="feature")
     X = pd.DataFrame(values, pd.Index(samples.names, name="sample"), features, copy=False)
-    blank = np.isnan(values).all(axis=1)
+    blank = np.isnan(values[:, :_FIRST_FEATURES]).all(axis=1)
+    blank[blank] = np.isnan(values[blank]).all(axis=1)
     samples.drop(blank, "Samples left out because they have no measurement")
     return X[~blank] if blank.any() else X
 
