@@ -7,15 +7,23 @@ from gpuperm._version import __version__
 
 if TYPE_CHECKING:
     from gpuperm import datasets
-    from gpuperm.estimators import OPLS, OPLSDA, OPLSR, OSC, PLS, PLSDA
+    from gpuperm.analysis.coefficients import null_coefficients
+    from gpuperm.analysis.features import PUBLISHED, feature_test
+    from gpuperm.analysis.model import model_test
+    from gpuperm.estimators import OPLS, OPLSDA, OPLSR, OSC, PLS, PLSDA, PermutationSelector
     from gpuperm.output import load
     from gpuperm.preparation import prepare
     from gpuperm.results import FeatureResult, ModelResult
-    from gpuperm.selection import SparsePLS, SparsePLSCV
+    from gpuperm.selection import GeneticSelector, SparsePLS, SparsePLSCV, compare
     from gpuperm.tables import read_table
 
 # Imported on first use, so that `gpuperm --help` loads no numerical library.
 _HOMES = {
+    "PermutationSelector": "gpuperm.estimators",
+    "feature_test": "gpuperm.analysis.features",
+    "PUBLISHED": "gpuperm.analysis.features",
+    "model_test": "gpuperm.analysis.model",
+    "null_coefficients": "gpuperm.analysis.coefficients",
     "OSC": "gpuperm.estimators",
     "OPLS": "gpuperm.estimators",
     "OPLSDA": "gpuperm.estimators",
@@ -29,6 +37,8 @@ _HOMES = {
     "read_table": "gpuperm.tables",
     "SparsePLS": "gpuperm.selection",
     "SparsePLSCV": "gpuperm.selection",
+    "compare": "gpuperm.selection",
+    "GeneticSelector": "gpuperm.selection",
 }
 
 __all__ = [
@@ -38,13 +48,20 @@ __all__ = [
     "OSC",
     "PLS",
     "PLSDA",
+    "PUBLISHED",
     "FeatureResult",
+    "GeneticSelector",
     "ModelResult",
+    "PermutationSelector",
     "SparsePLS",
     "SparsePLSCV",
     "__version__",
+    "compare",
     "datasets",
+    "feature_test",
     "load",
+    "model_test",
+    "null_coefficients",
     "prepare",
     "read_table",
 ]

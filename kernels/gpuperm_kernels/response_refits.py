@@ -26,6 +26,11 @@ class ResponseRefits:
         """As `Device.refit_responses`, with every refit settled."""
         vectors, loadings = self.fused(device, fitted)
         xp = namespace(loadings)
+        if len(fitted) > 1 and self.recipe.n_orthogonal:
+            # A class that is absent from a training set leaves dependent responses, which the filters cannot use.
+            by_draw = xp.ascontiguousarray(fitted.transpose(2, 0, 1))
+            squares = xp.linalg.eigvalsh(by_draw @ by_draw.mT)
+            loadings = xp.where(squares[:, 0] > 1e-12 * squares[:, -1], loadings, xp.nan)
         if bool(xp.isfinite(xp.sum(loadings))):
             return vectors, loadings
         fitted, vectors, loadings = map(device.download, (fitted, vectors, loadings))

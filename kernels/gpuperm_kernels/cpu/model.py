@@ -176,7 +176,7 @@ def krylov_step(kernel: Kernel, plan: Plan, room: Room, component: int, column_s
     direction = room.residuals
     if count == 1:
         multiply(kernel, direction, score)
-        if plan.statistic == BETA_A or plan.statistic == VIP:  # noqa: SIM109
+        if plan.statistic == BETA_A or plan.statistic == VIP:
             assign(dual, splat(1.0), direction, size)
     else:
         direction = dual

@@ -193,7 +193,7 @@ def refit_responses(
     kernel = Kernel(size, eigenvalues, as_vector(memory), responses, responses)
     room = lay_out(fitted_response(kernel, count), plan, count, size)
     n_removed = plan.n_orthogonal * size
-    wants_duals = plan.statistic == BETA_A or plan.statistic == VIP  # noqa: SIM109
+    wants_duals = plan.statistic == BETA_A or plan.statistic == VIP
     kept = room.duals if wants_duals else nth(room.scores, plan.n_orthogonal, size)
     for lane in range(0, n_draws, WIDTH):
         for i in range(count * size):

@@ -1,0 +1,98 @@
+"""The model whose features are tested, and the statistic read off it."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from gpuperm.execution.machine import check_memory
+from gpuperm.inference.design import Design, check_y_moves
+from gpuperm.inputs.matrix import Matrix, center_within, prepare
+from gpuperm.inputs.model import ModelSettings, check_fits, least_components
+from gpuperm.inputs.options import check_choice
+from gpuperm.inputs.samples import Response, Samples
+from gpuperm_kernels.columns import HELD_VALUES
+from gpuperm_kernels.observed import Observed, independent_responses
+from gpuperm_kernels.recipe import Statistic
+from gpuperm_kernels.spectrum import decompose
+
+STATISTICS = {
+    "beta_a": Statistic.BETA_A,
+    "beta_b": Statistic.BETA_B,
+    "studentized": Statistic.STUDENTIZED,
+    "vip": Statistic.VIP,
+}
+
+VALUES_PER_TEST = 200
+"""Counts, quantiles and result columns, with the copies made of them."""
+
+
+@dataclass(frozen=True)
+class FeatureModel:
+    """`responses` is Y as the model sees it, which is `observed.responses @ mixing`."""
+
+    matrix: Matrix
+    observed: Observed
+    responses: np.ndarray
+    mixing: np.ndarray
+
+
+def feature_settings(model: Any, response: Response) -> ModelSettings:
+    if model is None:
+        return ModelSettings("OPLSR", max(2, least_components(response)), 1)
+    settings = ModelSettings.of(model)
+    if settings.is_automatic:
+        raise ValueError(
+            'The feature test needs fixed component counts, not "auto". model_test(X, y, model) reports the '
+            "counts that cross-validation chooses."
+        )
+    return settings.for_response(response)
+
+
+def check_statistic(
+    statistic: str, null: str, refit_osc: bool, model: ModelSettings, n_responses: int
+) -> None:
+    check_choice("statistic", statistic, ("auto", *STATISTICS))
+    check_choice("null", null, ("feature", "subset", "response"))
+    if statistic == "studentized" and (model.tol is not None or not refit_osc or null == "response"):
+        raise ValueError(
+            'statistic="studentized" needs DOSC refitted and uncut after a column is permuted, so it cannot go '
+            'with tol, refit_osc=False or null="response". Use statistic="beta_b".'
+        )
+    if statistic == "vip" and null != "response":
+        raise ValueError('statistic="vip" needs null="response".')
+    if null == "response" and not refit_osc:
+        raise ValueError(
+            'With null="response" the filter must be refitted, because it looks at y; drop refit_osc=False.'
+        )
+    if model.is_opls and (statistic == "beta_a" or not refit_osc):
+        raise ValueError('statistic="beta_a" and refit_osc=False belong to OPLSR; use that model.')
+    if model.is_opls and n_responses > 1 and null != "response":
+        raise ValueError(
+            'With several responses or classes, O-PLS needs null="response"; or use OPLSR or PLS.'
+        )
+
+
+def fit_feature_model(samples: Samples, design: Design, model: ModelSettings) -> FeatureModel:
+    n_units, (_, n_features), response = len(design.firsts), samples.X.shape, samples.response
+    rank = min(n_units, n_features)
+    check_memory(
+        8 * n_units * rank
+        + min(2 * n_units * n_features, 3 * HELD_VALUES)
+        + VALUES_PER_TEST * n_features * len(response.names),
+        f"A feature test of {n_units:,} samples x {n_features:,} features",
+        "Use fewer samples or features, or a larger machine.",
+    )
+    responses = design.per_unit(response.values) * response.unit
+    check_y_moves(responses, design.firsts, response.names)
+    responses = center_within(np.array(responses.T, order="C"), design.firsts).T
+    if model.scales(response):
+        responses = responses / responses.std(axis=0, ddof=1)
+    matrix = prepare(samples, design.rows, design.firsts, model.scale, model.missing, design.averaging)
+    spectrum = decompose(matrix.columns, len(np.unique(design.firsts)), matrix.offsets[model.scale])
+    independent, mixing = independent_responses(responses)
+    recipe = model.recipe(model.n_components or len(mixing), model.n_orthogonal, len(mixing))
+    check_fits(recipe, spectrum.singular_values, len(mixing))
+    return FeatureModel(
+        matrix, Observed(matrix.columns, spectrum, independent, recipe, design.firsts), responses, mixing
+    )

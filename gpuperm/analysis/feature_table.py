@@ -1,0 +1,79 @@
+"""The columns of a feature result, with a row for every input feature."""
+
+from typing import Any
+
+import numpy as np
+from scipy.special import ndtr
+
+from gpuperm.analysis.feature_counts import FeatureCounts, FeatureOptions
+from gpuperm.analysis.feature_model import FeatureModel
+from gpuperm.inference.corrections import fewest_together
+
+
+def feature_columns(fitted: FeatureModel, counts: FeatureCounts, n_responses: int) -> dict[str, Any]:
+    matrix, outcome = fitted.matrix, counts.outcome
+    n_features = len(matrix.status)
+
+    def spread(values: np.ndarray, elsewhere: Any = np.nan) -> np.ndarray:
+        """From usable features x (1 or all) responses to the shape of the result."""
+        full = np.full((n_features, n_responses, *values.shape[2:]), elsewhere, values.dtype)
+        full[matrix.usable] = values
+        return full[:, 0] if n_responses == 1 else full
+
+    def per_feature(values: np.ndarray) -> np.ndarray:
+        return values if n_responses == 1 else np.repeat(values[:, None], n_responses, axis=1)
+
+    tested = np.where(outcome.passed, 1.0, np.nan)
+    mean, sd = counts.refit.moments()
+    z = tested * (counts.statistic - mean) / sd
+    quantiles = counts.refit.state["quantiles"] * (tested * counts.scale)[..., None]
+    is_filtered = spread(~outcome.passed, False)
+    return {
+        "coef": spread(counts.coef, 0),
+        "statistic": spread(tested * counts.statistic),
+        "z": spread(z),
+        "p_marginal": spread(counts.marginal.p_values),
+        "p_permutation": spread(tested * counts.refit.p_values),
+        "p_value": spread(outcome.p_value),
+        "p_adjusted": spread(outcome.p_adjusted),
+        "associated": spread(outcome.associated, False),
+        "selected": spread(outcome.selected, False),
+        "null_low": spread(quantiles[..., -2]),
+        "null_high": spread(quantiles[..., -1]),
+        "null_quantiles": spread(quantiles[..., :-2]),
+        "p_is_bound": spread(counts.is_bound, False),
+        "p_approx": spread(2 * ndtr(-np.abs(z))),
+        "effect": spread(counts.correlation),
+        "log2_fold_change": spread(matrix.log2_fold_change[matrix.usable, None]),
+        "n_missing": per_feature(matrix.n_missing),
+        "n_permutations": spread(counts.refit.draws[:, None] * outcome.passed, 0),
+        "status": np.where(is_filtered, "filtered", per_feature(matrix.status)),
+    }
+
+
+def resolution_note(fitted: FeatureModel, counts: FeatureCounts, options: FeatureOptions) -> list[str]:
+    """Says so when the design or the number of draws is too small for a lone feature to be selected."""
+    y, firsts = fitted.responses[:, 0], fitted.observed.firsts
+    # If -y is an arrangement of y, then it ties with y in every two-sided test.
+    is_symmetric = np.allclose(
+        y[np.lexsort((y, firsts))], -y[np.lexsort((-y, firsts))], rtol=1e-9, atol=1e-12 * np.ptp(y)
+    )
+    smallest = (2 if is_symmetric and fitted.responses.shape[1] == 1 else 1) / counts.n_arrangements
+    cause, remedy = (
+        f"This design has only {counts.n_arrangements:,.0f} arrangements of y",
+        "More samples would lower it.",
+    )
+    is_sampled = options.count is not None and not counts.is_exact
+    if is_sampled and options.count and 1 / (options.count + 1) > smallest:
+        smallest, cause = 1 / (options.count + 1), f"There are only {options.count:,} permutations"
+        remedy = 'Raise n_permutations, or use "auto".'
+    needed = fewest_together(smallest, options.correction, counts.outcome.p_value.size, options.alpha)
+    if options.null != "response" and options.filter_alpha < 1 and smallest >= options.filter_alpha:
+        consequence = f"no feature can pass the filter at {options.filter_alpha:g}"
+    elif needed is None or (options.correction == "none" and smallest >= options.alpha):
+        consequence = "no feature can be selected under this rule"
+    elif needed > 1:
+        consequence = f"at least {needed:,} features would have to reach it together for any to be selected"
+    else:
+        return []
+    return [f"{cause}, so the smallest attainable p-value is {smallest:.2g}, and {consequence}. {remedy}"]

@@ -1,0 +1,155 @@
+"""`model_test`: is the model better than chance?"""
+
+from os import PathLike
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from gpuperm.analysis.model_measures import Measured, measure
+from gpuperm.analysis.session import Session, describe_model
+from gpuperm.execution.machine import blas_threads, check_memory, setup_threads
+from gpuperm.execution.progress import show_progress
+from gpuperm.inference.counting import p_from_counts
+from gpuperm.inference.design import check_y_moves
+from gpuperm.inference.permutations import response_permutations
+from gpuperm.inputs.model import ModelSettings, is_classifier
+from gpuperm.inputs.options import check_count, check_share
+from gpuperm.inputs.samples import Samples, collect
+from gpuperm.results import ModelResult
+from gpuperm.validation.folds import MOST_INNER_FOLDS, make_folds
+from gpuperm.validation.problem import Problem
+
+TIE = 1e-9
+
+
+def model_test(
+    X: ArrayLike,
+    y: ArrayLike,
+    model: Any = None,
+    *,
+    cv: Any = 7,
+    n_repeats: int = 5,
+    n_permutations: int = 9999,
+    alpha: float = 0.05,
+    blocks: Any = None,
+    groups: Any = None,
+    positive_class: Any = None,
+    random_state: Any = None,
+    backend: Any = "auto",
+    n_jobs: int | None = None,
+    checkpoint: str | PathLike[str] | None = None,
+    progress: bool | None = None,
+) -> ModelResult:
+    """Test whether a model predicts y better than it predicts permutations of y.
+
+    Scaling, the orthogonal filter and the choice of component counts are all repeated in every fold of
+    every permutation.
+
+    Parameters
+    ----------
+    X, y, blocks, groups, positive_class, random_state, backend, n_jobs, checkpoint, progress
+        As in `feature_test`. A group always stays in one fold.
+    model
+        An `OPLS`, `PLS`, `OPLSR`, `OPLSDA` or `PLSDA`, whose counts may be ``"auto"``. The default is
+        ``OPLS(n_orthogonal="auto")``, and ``PLS("auto")`` for several responses or classes.
+    cv
+        A number of random folds; or fold labels or a scikit-learn splitter, used once, as given.
+    n_repeats
+        How often random folds are drawn. The measures are means over the repeats.
+    n_permutations
+        If y has no more arrangements than this, all are enumerated.
+    alpha
+        The model is called better than chance if ``p_q2 <= alpha``.
+    """
+    check_count("n_permutations", n_permutations)
+    check_share("alpha", alpha)
+    samples = collect(X, y, blocks, groups, positive_class, is_classifier(model))
+    settings = _settings(model, samples)
+    with show_progress(progress) as bar:
+        session = Session(random_state, backend, n_jobs, checkpoint, bar)
+        folds = make_folds(samples, cv, n_repeats, session.seed, X)
+        design = folds.design
+        check_y_moves(design.per_unit(samples.response.values), design.firsts, samples.response.names)
+        n_parts = 7 if folds.n_folds > MOST_INNER_FOLDS else folds.n_folds
+        n_models = folds.n_folds + settings.is_automatic * n_parts * (n_parts - 1) // 2
+        check_memory(80 * n_permutations, f"Keeping {n_permutations:,} permutations", "Lower n_permutations.")
+        with blas_threads(setup_threads(samples.X.shape, session.n_threads)):
+            problem = Problem(samples, design, settings, n_models + folds.n_folds)
+        described = {
+            "model": describe_model(settings),
+            "n_folds": folds.n_folds,
+            "n_repeats": len(folds.labels),
+            "folds": folds.kind,
+        }
+        session.claim({"test": "model", **described}, int(n_permutations), samples, design, folds.labels)
+        permutations, n_arrangements = response_permutations(
+            design.per_unit(samples.response.values), design.firsts, session.seed, n_permutations
+        )
+        n_draws = permutations.count or int(n_permutations)
+        measured = measure(problem, folds, permutations, n_draws, n_models, session)
+    notes = list(design.notes)
+    if (smallest := 1 / min(n_arrangements, n_draws + 1)) > alpha:
+        notes.append(
+            f"With {n_draws:,} arrangements of y, the smallest attainable p-value is {smallest:.2g}, so no model can pass."
+        )
+    # Per-sample arrays go back to the caller's order.
+    back = np.argsort(design.rows)
+    return ModelResult(
+        **_tested_fields(measured, problem, permutations.count > 0),
+        **{
+            name: value[back] if name.endswith("scores") else value
+            for name, value in measured.figures.items()
+        },
+        n_components=measured.counts[0],
+        n_orthogonal=measured.counts[1],
+        n_permutations=n_draws,
+        samples=samples.names[design.rows[back]],
+        y=samples.response.values[design.rows[back]],
+        cv_predictions=measured.predictions[back],
+        features=samples.features,
+        responses=samples.response.names,
+        classes=samples.response.classes,
+        n_samples=len(design.rows),
+        n_refits=n_draws * (1 + measured.n_fits),
+        seed=session.seed,
+        settings={
+            **described,
+            **design.settings,
+            "alpha": float(alpha),
+            "n_permutations": int(n_permutations),
+            "exact": permutations.count > 0,
+            "nested": settings.is_automatic,
+            "imputation": problem.matrix.imputation,
+            "backend": measured.backend,
+        },
+        notes=tuple(notes),
+    )
+
+
+def _settings(model: Any, samples: Samples) -> ModelSettings:
+    if model is not None:
+        return ModelSettings.of(model).for_response(samples.response)
+    if len(samples.response.names) > 1:
+        return ModelSettings("PLS", "auto")
+    return ModelSettings("OPLS", None, "auto", algorithm="nipals")
+
+
+def _tested_fields(measured: Measured, problem: Problem, is_exact: bool) -> dict[str, Any]:
+    """Each measure with its null and p-value, and the intercepts."""
+    fields: dict[str, Any] = {"null_correlation": measured.null_correlation}
+    for name, null in measured.nulls.items():
+        value, unit = measured.observed[name], problem.response.unit if name == "rmsecv" else 1
+        if name in ("auroc", "misclassified") and not problem.response.classes:
+            fields |= dict.fromkeys([name, f"null_{name}", f"p_{name}"])
+            continue
+        gain = value - null if name in ("rmsecv", "misclassified") else null - value
+        exceedances = np.count_nonzero(gain >= -TIE * (value if name == "rmsecv" else 1))
+        p_value = float(p_from_counts(exceedances, len(null), is_exact))
+        fields |= {name: value * unit, f"null_{name}": null * unit, f"p_{name}": p_value}
+    # SIMCA's lines: least squares through the permuted models, held to pass through the real one.
+    run = measured.null_correlation - 1
+    for field, name in (("r2_intercept", "r2y"), ("q2_intercept", "q2")):
+        slope = run @ (fields[f"null_{name}"] - fields[name]) / (run @ run) if run @ run > 1e-12 else np.nan
+        fields[field] = float(fields[name] - slope)
+    return fields

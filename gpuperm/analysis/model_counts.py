@@ -1,0 +1,128 @@
+"""The permutations of the model test. One repeat's training sets are held at a time."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from gpuperm.execution.batches import Cost, batch_shape
+from gpuperm.execution.run import Run
+from gpuperm.execution.workers import Task, run_in_order, until_it_fits
+from gpuperm.inference.nulls import fused_flops, permuted_responses
+from gpuperm.inference.permutations import Arrangements, Shuffles
+from gpuperm.validation.candidates import Candidates
+from gpuperm.validation.cross_validation import explained_shares, total_squares
+from gpuperm.validation.measures import auroc, misclassified
+from gpuperm.validation.problem import Problem
+from gpuperm_kernels.arrays import Array, namespace
+from gpuperm_kernels.device import Device
+
+MEASURES = ("q2", "rmsecv", "auroc", "misclassified")
+"""The first rows of what `validate` returns; each candidate's PRESS follows."""
+
+
+@dataclass(frozen=True)
+class Job:
+    """What a worker needs for a batch: the fits, and the responses without X."""
+
+    fits: Any
+    permutations: Shuffles | Arrangements
+    responses: np.ndarray
+    units: np.ndarray
+    mixing: np.ndarray
+    class_means: np.ndarray | None
+
+    @classmethod
+    def of(cls, fits: Any, problem: Problem, permutations: Shuffles | Arrangements) -> "Job":
+        means = problem.means if problem.response.classes else None
+        return cls(fits, permutations, problem.responses, problem.units, problem.mixing, means)
+
+    def draw(self, device: Device, start: int, stop: int) -> Array:
+        """(q, rows, draws)."""
+        columns = permuted_responses(device, self.permutations, self.responses, start, stop)
+        stacked = namespace(columns[0]).ascontiguousarray(namespace(columns[0]).stack(columns))
+        return stacked if len(self.units) == len(self.responses) else stacked[:, device.resident(self.units)]
+
+    def unmixed(self, device: Device, values: Array) -> Array:
+        return (device.resident(self.mixing).T @ values.reshape(len(values), -1)).reshape(
+            -1, *values.shape[1:]
+        )
+
+    def measure(self, device: Device, responses: Array, press: Array, residuals: Array) -> np.ndarray:
+        xp = namespace(responses)
+        chosen_press = xp.sum(residuals**2, axis=(0, 1))
+        rows = [
+            1 - chosen_press / total_squares(responses),
+            xp.sqrt(chosen_press / (len(self.units) * self.mixing.shape[1])),
+        ]
+        if self.class_means is None:
+            rows += [xp.zeros_like(chosen_press)] * 2
+        else:
+            y = self.unmixed(device, responses) + device.resident(self.class_means)[:, None, None]
+            predictions, is_member = y - self.unmixed(device, residuals), y > 0.5
+            rows += [auroc(predictions, is_member), misclassified(predictions, is_member).astype(float)]
+        return device.download(xp.concatenate([xp.stack(rows), press]))
+
+
+def validate(device: Device, job: Job, start: int, stop: int) -> np.ndarray:
+    responses = job.draw(device, start, stop)
+    return job.measure(device, responses, *job.fits(device, responses))
+
+
+def fit_whole(device: Device, job: Job, start: int, stop: int, choices: np.ndarray) -> np.ndarray:
+    """R²X and R²Y of each draw's chosen candidate, and its absolute correlation with the real y."""
+    responses = job.draw(device, start, stop)
+    xp, observed = namespace(responses), job.responses[job.units].T
+    observed = observed - observed.mean(axis=1, keepdims=True)
+    products = device.upload(observed.ravel() / np.linalg.norm(observed)) @ responses.reshape(
+        observed.size, -1
+    )
+    correlation = device.download(xp.abs(products) / xp.sqrt(total_squares(responses)))
+    shares = device.download(explained_shares(device, job.fits, responses))
+    return np.vstack([shares[:, choices, np.arange(len(choices))], correlation])
+
+
+def draw_cost(problem: Problem, candidates: Candidates, n_folds: int) -> Cost:
+    n_rows, rank, n_responses = len(problem.units), len(problem.whole.singular_values), len(problem.mixing)
+    steps = [recipe.n_components + 2 * recipe.n_orthogonal for recipe in candidates.passes]
+    flops = n_folds * sum(
+        n_responses * fused_flops(n_rows, rank, 1, count) + count * n_rows * rank / 2 for count in steps
+    )
+    size = min(rank * max(steps), 1024) + n_rows * n_responses
+    return Cost(flops, 1, 0, 2 * size, 1, 1)
+
+
+def accumulate(
+    run: Run,
+    name: str,
+    task: Task,
+    job: Job,
+    cost: Cost,
+    shape: tuple[int, int],
+    turn: int = 0,
+    more: Callable[[int, int], tuple[Any, ...]] = lambda start, stop: (),
+) -> np.ndarray:
+    """Add this turn's results for every draw to the named totals (rows x draws), and return those."""
+    n_rows, n_draws = shape
+    state = run.checkpoint.section(
+        f"{name} {job.permutations.count}", lambda: {"totals": np.zeros((n_rows, 0))}
+    )
+    with run.checkpoint.changing():
+        if (missing := n_draws - state["totals"].shape[1]) > 0:
+            state["totals"] = np.pad(state["totals"], [(0, 0), (0, missing)])
+        done = state.setdefault(f"draws {turn}", np.array(0))
+
+    def work() -> None:
+        step = batch_shape(cost, 1, n_draws, run.workers.budget)[1]
+        ranges = ((start, min(start + step, n_draws)) for start in range(done, n_draws, step))
+        for (start, stop, *_), values in run_in_order(
+            run.workers, task, job, ((*ends, *more(*ends)) for ends in ranges)
+        ):
+            with run.checkpoint.changing():
+                state["totals"][:, start:stop] += values
+                done[...] = stop
+            run.progress.advance(stop - start)
+
+    until_it_fits(run.workers, work)
+    return state["totals"]

@@ -1,0 +1,61 @@
+"""The scores that the model's figures show, from the observed responses."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from gpuperm.inputs.matrix import row_squares
+from gpuperm.validation.problem import Problem
+from gpuperm_kernels.arrays import inverse_root
+from gpuperm_kernels.columns import blocks
+from gpuperm_kernels.fold import Fold
+from gpuperm_kernels.observed import independent_responses
+from gpuperm_kernels.recipe import Recipe
+from gpuperm_kernels.stacked import diagonal
+
+
+def score_fields(problem: Problem, counts: tuple[int, int], folds: list[Fold]) -> dict[str, Any]:
+    model = problem.model
+    recipe = Recipe(*counts, model.is_opls, model.algorithm == "simpls", model.tol)
+    shows_orthogonal = counts[1] > 0 and (counts[0] == 1 or len(problem.mixing) == 1)
+    names = ("predictive 1", "orthogonal 1" if shows_orthogonal else "predictive 2")[: min(2, sum(counts))]
+    y = problem.responses[problem.units] @ problem.mixing
+    scores = problem.whole.basis[:-1].T @ _leading_scores(problem, problem.whole, recipe, shows_orthogonal)
+    scores *= np.where(y[:, 0] @ scores < 0, -1, 1)
+    held_out = np.empty_like(scores)
+    for fold in folds:
+        leading = _leading_scores(problem, fold, recipe, shows_orthogonal)
+        signs = np.where(np.sum(leading * (fold.basis[:-1] @ scores), axis=0) < 0, -1, 1)
+        held_out[fold.held_out] = fold.predictor @ leading * signs
+    scaled = problem.scaled(problem.matrix.columns, np.empty(0, int))
+    products, squares = np.hstack([(block @ scores[:, 0], row_squares(block)) for block in blocks(scaled)])
+    covariance, correlation = np.full((2, len(problem.matrix.status)), np.nan)
+    covariance[problem.matrix.usable] = products / (len(scores) - 1)
+    correlation[problem.matrix.usable] = products / np.sqrt(
+        np.maximum(squares * np.sum(scores[:, 0] ** 2), 1e-300)
+    )
+    return {
+        "scores": scores[:, : len(names)],
+        "cv_scores": held_out[:, : len(names)],
+        "score_names": names,
+        "score_covariance": covariance,
+        "score_correlation": correlation,
+    }
+
+
+def _leading_scores(problem: Problem, fold: Fold, recipe: Recipe, shows_orthogonal: bool) -> np.ndarray:
+    """(r, 2), each for a unit weight vector; zeros for one that the fold cannot hold."""
+    y = problem.responses[problem.units] @ problem.mixing
+    if problem.model.scales(problem.response):
+        y = y / np.maximum(y[fold.basis[-1] > 0].std(axis=0), 1e-6)
+    recipe = fold.capped(replace(recipe, n_components=min(2, recipe.n_components)), len(problem.mixing))
+    shown = np.zeros((len(fold.singular_values), 2))
+    if recipe.n_components:
+        values = fold.singular_values[:, None]
+        removed, components = diagonal.fit(values, fold.basis[:-1] @ independent_responses(y)[0], recipe)
+        found = np.hstack(
+            [components.scores[:, :1], removed[:, :1] if shows_orthogonal else components.scores[:, 1:]]
+        )
+        shown[:, : found.shape[1]] = found * inverse_root(np.square(found / values).sum(axis=0))
+    return shown

@@ -1,0 +1,63 @@
+"""What the two tests share: the seed, the checkpoint, the workers and the progress bar."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
+from itertools import chain
+from typing import Any
+
+import numpy as np
+
+from gpuperm.execution.checkpoint import Checkpoint, digest
+from gpuperm.execution.machine import thread_count
+from gpuperm.execution.progress import Progress
+from gpuperm.execution.run import Run
+from gpuperm.execution.workers import check_backend, open_workers
+from gpuperm.inference.design import Design
+from gpuperm.inference.permutations import make_seed
+from gpuperm.inputs.model import ModelSettings
+from gpuperm.inputs.samples import Samples
+from gpuperm_kernels.columns import BLOCK_VALUES
+
+
+class Session:
+    def __init__(
+        self, random_state: Any, backend: Any, n_jobs: int | None, checkpoint: Any, progress: Progress
+    ) -> None:
+        check_backend(backend)
+        self.backend, self.n_threads, self.progress = backend, thread_count(n_jobs), progress
+        self.checkpoint = Checkpoint(checkpoint)
+        self.seed = make_seed(self.checkpoint.header.get("seed") if random_state is None else random_state)
+
+    def claim(
+        self, settings: dict[str, Any], count: int | None, samples: Samples, design: Design, *more: np.ndarray
+    ) -> None:
+        """Tie the checkpoint to these settings and this data."""
+
+        def data() -> str:
+            parts = np.array_split(design.rows, 1 + samples.X.size // BLOCK_VALUES)
+            # One spelling of NaN, whatever wrote it.
+            values = (np.nan_to_num(samples.X[rows].astype(np.float64), nan=np.inf) for rows in parts)
+            known = samples.response.values[design.rows], design.units, design.groups, design.firsts, *more
+            weights = () if design.averaging is None else (design.averaging.data,)
+            return digest(
+                chain([np.array([*samples.X.shape, samples.response.unit])], known, weights, values)
+            )
+
+        self.checkpoint.claim(self.seed, json.loads(json.dumps(settings)), data, count)
+
+    @contextmanager
+    def run(self, flops: float, data: Any) -> Iterator[Run]:
+        with (
+            open_workers(self.backend, self.n_threads, flops, data) as workers,
+            self.checkpoint.keeping_work(),
+        ):
+            yield Run(workers, self.checkpoint, self.progress)
+
+
+def describe_model(model: ModelSettings) -> dict[str, Any]:
+    """The model's name and the parameters that it has."""
+    foreign = {"OPLSR": ["algorithm"], "PLS": ["n_orthogonal", "tol"], "OPLS": ["tol", "algorithm"]}
+    lacking = foreign[model.name.removesuffix("DA")] + ["scale_y"] * model.is_classifier
+    return {key: value for key, value in asdict(model).items() if key not in lacking}

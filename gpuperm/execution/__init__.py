@@ -1,0 +1,1 @@
+"""Where work runs, in what batches, and how it is saved and shown."""

@@ -1,0 +1,1 @@
+"""Permutation designs, counting, stopping and corrections."""

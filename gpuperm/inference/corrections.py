@@ -1,0 +1,36 @@
+"""Corrections for testing many features."""
+
+import math
+
+import numpy as np
+from scipy.special import digamma
+
+CORRECTIONS = ("fdr_bh", "fdr_by", "holm", "bonferroni", "max_t", "none")
+
+
+def lone_factor(correction: str, n_tests: int) -> float:
+    """What the correction multiplies the p-value of a lone hit by."""
+    if correction == "fdr_by":
+        return n_tests * float(digamma(n_tests + 1) + np.euler_gamma)
+    return 1 if correction in ("none", "max_t") else n_tests
+
+
+def adjust(p_values: np.ndarray, correction: str) -> np.ndarray:
+    """Adjusted p-values, over all the entries. Max-T needs the joint null, and is counted elsewhere."""
+    factor = lone_factor(correction, p_values.size)
+    if correction in ("none", "bonferroni"):
+        return np.minimum(factor * p_values, 1)
+    order = np.argsort(p_values, axis=None)
+    ascending, ranks = p_values.ravel()[order], np.arange(1, p_values.size + 1)
+    adjusted = np.empty(p_values.size)
+    if correction == "holm":
+        adjusted[order] = np.maximum.accumulate(ascending * ranks[::-1])
+    else:
+        adjusted[order] = np.minimum.accumulate((ascending * factor / ranks)[::-1])[::-1]
+    return np.minimum(adjusted, 1).reshape(p_values.shape)
+
+
+def fewest_together(smallest_p: float, correction: str, n_tests: int, alpha: float) -> int | None:
+    """How many tests must reach the smallest p-value for any to pass; None if that can never be."""
+    needed = max(1, math.ceil(smallest_p * lone_factor(correction, n_tests) / alpha * (1 - 1e-12)))
+    return needed if needed <= (n_tests if correction.startswith("fdr") else 1) else None

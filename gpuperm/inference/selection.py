@@ -1,0 +1,120 @@
+"""From two p-values per feature to a selection, and how long each test must run to get there."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from gpuperm.inference.corrections import adjust
+from gpuperm.inference.counting import INTERVAL_DRAWS, Tally
+
+REFIT_EXCEEDANCES = 20
+MARGINAL_EXCEEDANCES = 50
+"""A sequential p-value freezes at this exceedance. The cheaper test can afford a more exact one."""
+
+FIRST_FILTER_DRAWS = 125
+GROWTH = 1.25
+"""Decisions are taken only when the draws have grown by this factor, so batches cannot affect them."""
+
+
+class Outcome(NamedTuple):
+    passed: np.ndarray
+    p_value: np.ndarray
+    p_adjusted: np.ndarray
+    associated: np.ndarray
+    selected: np.ndarray
+
+
+@dataclass(frozen=True)
+class Rule:
+    """`filter_alpha` is None for the response null, which has no filter."""
+
+    alpha: float
+    correction: str
+    filter_alpha: float | None
+
+    def passes_filter(self, p_marginal: np.ndarray) -> np.ndarray:
+        if self.filter_alpha is None or self.filter_alpha == 1:
+            return np.ones(p_marginal.shape, bool)
+        return p_marginal < self.filter_alpha
+
+    def apply(
+        self, p_marginal: np.ndarray, p_refit: np.ndarray, joint: list[np.ndarray] | None = None
+    ) -> Outcome:
+        """`joint` holds the max-T adjustments of the two."""
+        passed = self.passes_filter(p_marginal)
+        p_value = (
+            p_refit if self.filter_alpha is None else np.where(passed, np.maximum(p_marginal, p_refit), 1)
+        )
+        if self.correction == "none":
+            associated = p_marginal < self.alpha if self.filter_alpha is None else passed
+            return Outcome(passed, p_value, p_value, associated, passed & (p_refit < self.alpha))
+        marginal, adjusted = joint or (adjust(p_marginal, self.correction), adjust(p_value, self.correction))
+        return Outcome(passed, p_value, adjusted, marginal <= self.alpha, adjusted <= self.alpha)
+
+    def is_bound(self, marginal: Tally, refit: Tally) -> np.ndarray:
+        """Whether more draws could still lower `p_value`."""
+        if self.filter_alpha is None:
+            return ~refit.is_final
+        p_marginal, p_refit = marginal.p_values, refit.p_values
+        held = (marginal.is_final & (p_marginal >= p_refit)) | (refit.is_final & (p_refit >= p_marginal))
+        return self.passes_filter(p_marginal) & ~held
+
+
+def run_filter(marginal: Tally, rule: Rule) -> np.ndarray:
+    """Draw until it is known which tests pass the filter."""
+
+    def undecided() -> list[np.ndarray]:
+        return [~marginal.is_final & ~rule.passes_filter(marginal.p_values)]
+
+    _run_rounds("filter", {"Filter": marginal}, lambda step: [FIRST_FILTER_DRAWS << step], undecided)
+    return rule.passes_filter(marginal.p_values)
+
+
+def run_selection(marginal: Tally, refit: Tally, rule: Rule) -> None:
+    """Draw until no more draws could change what is associated or selected."""
+
+    def targets(step: int) -> list[int]:
+        # In this ratio the two p-values of a strong feature fall together.
+        draws = round(INTERVAL_DRAWS * GROWTH**step)
+        return [math.ceil(draws * MARGINAL_EXCEEDANCES / REFIT_EXCEEDANCES), draws]
+
+    def undecided() -> list[np.ndarray]:
+        p_marginal, p_refit = marginal.p_values, refit.p_values
+        if marginal.extent.count is not None:
+            return [~marginal.is_final, rule.passes_filter(p_marginal) & ~refit.is_final]
+        outcome = rule.apply(p_marginal, p_refit)
+        could_fall = rule.is_bound(marginal, refit) & ~outcome.selected
+        lacks_interval = outcome.passed & (refit.draws == 0)[:, None]
+        could_pass = ~outcome.associated | (could_fall & (rule.filter_alpha is not None))
+        return [~marginal.is_final & could_pass, ~refit.is_final & (could_fall | lacks_interval)]
+
+    _run_rounds("selection", {"Marginal test": marginal, "Refits": refit}, targets, undecided)
+
+
+def _run_rounds(
+    name: str,
+    tallies: dict[str, Tally],
+    targets: Callable[[int], list[int]],
+    undecided: Callable[[], list[np.ndarray]],
+) -> None:
+    def open_features() -> np.ndarray:
+        return np.stack([tests.any(axis=1) for tests in undecided()])
+
+    first = next(iter(tallies.values()))
+    checkpoint = first.run.checkpoint
+    # A raised count starts its own rounds, from the draws already made.
+    state = checkpoint.section(
+        f"{name} {first.extent.count}", lambda: {"step": np.array(0), "open": open_features()}
+    )
+    while state["open"].any():
+        step = int(state["step"])
+        for (label, tally), is_open, target in zip(
+            tallies.items(), state["open"], targets(step), strict=True
+        ):
+            tally.advance(is_open, target, f"{label}, round {step + 1}: {is_open.sum():,} features")
+        still_open = open_features()
+        with checkpoint.changing():
+            state |= {"step": np.array(step + 1), "open": still_open}

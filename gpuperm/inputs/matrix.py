@@ -1,0 +1,157 @@
+"""X as a model sees it: imputed, centred and scaled, a block of columns at a time."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from gpuperm.inputs.missing import MIN_OBSERVED, fill_values
+from gpuperm.inputs.samples import Samples, some
+from gpuperm.inputs.scaling import SD_POWERS, scale_factors
+from gpuperm_kernels.columns import HELD_VALUES, ChosenColumns, Columns, HeldColumns, feature_blocks
+
+LARGEST = 1e50
+"""Squares of squares of the data are formed; beyond this, or below its inverse, they leave float64."""
+
+
+def center_within(rows: np.ndarray, firsts: np.ndarray) -> np.ndarray:
+    """Centre each row (features x samples) in place, within contiguous strata that begin at `firsts`."""
+    starts, sizes = np.unique(firsts, return_counts=True)
+    # Twice: the first means are rounded at the size of the data, which would leave a spurious direction.
+    for _ in range(2):
+        means = np.add.reduceat(rows, starts.astype(np.intp), axis=1) / sizes
+        rows -= means if len(starts) == 1 else np.repeat(means, sizes, axis=1)
+    return rows
+
+
+def row_squares(rows: np.ndarray) -> np.ndarray:
+    return np.einsum("ij,ij->i", rows, rows)
+
+
+@dataclass(frozen=True)
+class StreamedColumns:
+    """All columns of X, prepared anew whenever they are read."""
+
+    X: np.ndarray
+    rows: np.ndarray
+    averaging: csr_array | None
+    firsts: np.ndarray
+    fills: np.ndarray
+    factors: np.ndarray
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.firsts), self.X.shape[1]
+
+    def raw(self, features: np.ndarray) -> np.ndarray:
+        is_run = len(features) > 0 and (np.diff(features) == 1).all()
+        block = self.X[:, features[0] : features[-1] + 1] if is_run else self.X[:, features]
+        return np.array(block[self.rows].T, dtype=np.float64, order="C")
+
+    def impute(self, raw: np.ndarray, features: np.ndarray) -> np.ndarray:
+        """Fill the gaps in place, and average whole groups."""
+        if self.fills[features].any() or np.isnan(raw.sum()):
+            np.copyto(raw, self.fills[features, None], where=np.isnan(raw))
+        return raw if self.averaging is None else np.ascontiguousarray((self.averaging @ raw.T).T)
+
+    def take(self, features: np.ndarray) -> np.ndarray:
+        rows = center_within(self.impute(self.raw(features), features), self.firsts)
+        rows *= self.factors[features, None]
+        return rows
+
+
+@dataclass(frozen=True)
+class Matrix:
+    """`columns` are the `usable` features. The other arrays have an entry for every feature.
+
+    `magnitudes` is the largest absolute value of each before centring. `offsets` bounds, for each scaling,
+    the norm of what centring took away. `log2_fold_change` is NaN where it has no meaning.
+    """
+
+    columns: Columns
+    usable: np.ndarray
+    status: np.ndarray
+    n_missing: np.ndarray
+    magnitudes: np.ndarray
+    log2_fold_change: np.ndarray
+    offsets: dict[str, float]
+    imputation: str | None
+
+
+def prepare(
+    samples: Samples,
+    rows: np.ndarray,
+    firsts: np.ndarray,
+    scale: str,
+    missing: str,
+    averaging: csr_array | None = None,
+) -> Matrix:
+    """Take those `rows` of X, average them if asked, and centre within the strata that begin at `firsts`."""
+    n_features, n_samples = samples.X.shape[1], len(firsts)
+    fills, factors, magnitudes, sd = np.zeros((4, n_features))
+    n_missing, fold_change = np.zeros(n_features, int), np.full(n_features, np.nan)
+    streamed = StreamedColumns(samples.X, rows, averaging, firsts, fills, factors)
+    held = np.empty((n_features, n_samples)) if n_features * n_samples <= HELD_VALUES else None
+    positive = (
+        samples.response.values[rows, 0]
+        if averaging is None
+        else averaging @ samples.response.values[rows, 0]
+    )
+    rules = set()
+    for features in feature_blocks(np.arange(n_features), len(rows)):
+        raw = streamed.raw(features)
+        if not np.isfinite(raw).all():
+            _refuse_infinities(samples, raw, features, rows)
+            n_missing[features] = np.isnan(raw).sum(axis=1)
+            gaps = n_missing[features] > 0
+            fills[features[gaps]] = fill_values(raw[gaps].T, missing)
+            halved = fills[features[gaps]] < np.fmin.reduce(raw[gaps], axis=1)
+            rules |= {"half_min" if is_halved else "median" for is_halved in np.unique(halved)}
+        block = streamed.impute(raw, features)
+        lowest = block.min(axis=1)
+        magnitudes[features] = np.maximum(block.max(axis=1), -lowest)
+        _refuse_extremes(samples.features[features], magnitudes[features])
+        if len(samples.response.classes) == 2:
+            fold_change[features] = _log2_fold_change(block, positive > 0.5, lowest)
+        sd[features] = np.sqrt(row_squares(center_within(block, firsts)) / (n_samples - 1))
+        factors[features] = scale_factors(sd[features], magnitudes[features], scale)
+        if held is not None:
+            np.multiply(block, factors[features, None], out=held[features[0] : features[-1] + 1])
+    too_few = len(rows) - n_missing < MIN_OBSERVED
+    status = np.where(too_few, "too_few_values", np.where(factors == 0, "constant", "tested"))
+    usable = np.flatnonzero(status == "tested")
+    if len(usable) == 0:
+        within = " within the blocks or groups" if firsts.any() else ""
+        raise ValueError(
+            f"No feature can be tested: each is constant{within}, or has fewer than {MIN_OBSERVED} values."
+        )
+    columns = ChosenColumns(streamed if held is None else HeldColumns(held), usable)
+    offsets = {
+        name: n_samples**0.5 * float(np.linalg.norm(magnitudes[usable] / sd[usable] ** power))
+        for name, power in SD_POWERS.items()
+    }
+    imputation = None if not rules else missing if missing != "auto" or len(rules) > 1 else rules.pop()
+    return Matrix(columns, usable, status, n_missing, magnitudes, fold_change, offsets, imputation)
+
+
+def _refuse_infinities(samples: Samples, raw: np.ndarray, features: np.ndarray, rows: np.ndarray) -> None:
+    if len(places := np.argwhere(np.isinf(raw))):
+        feature, row = places[0]
+        raise ValueError(
+            f"X has infinite values, first in feature {some([samples.features[features[feature]]])} of sample "
+            f"{some([samples.names[rows[row]]])}. The log of 0 is a common cause; use NaN for missing values."
+        )
+
+
+def _refuse_extremes(names: np.ndarray, magnitudes: np.ndarray) -> None:
+    if (extreme := (magnitudes > LARGEST) | ((magnitudes > 0) & (magnitudes < 1 / LARGEST))).any():
+        raise ValueError(
+            f"The values of {some(names[extreme])} are beyond {LARGEST:g} or all below {1 / LARGEST:g}, which "
+            "the arithmetic cannot hold; change their units."
+        )
+
+
+def _log2_fold_change(block: np.ndarray, is_positive: np.ndarray, lowest: np.ndarray) -> np.ndarray:
+    means = block @ np.column_stack([~is_positive / np.sum(~is_positive), is_positive / np.sum(is_positive)])
+    logs = np.log2(np.where((lowest[:, None] >= 0) & (means > 0), means, np.nan))
+    return logs[:, 1] - logs[:, 0]

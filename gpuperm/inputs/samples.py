@@ -1,0 +1,207 @@
+"""X, y, blocks and groups as users pass them, checked and joined."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import issparse
+
+MIN_SAMPLES = 4
+
+
+@dataclass(frozen=True)
+class Response:
+    """`values` is samples x responses. Two classes are one 0/1 column, and more are a column each.
+
+    Numbers with two distinct values count as classes; `unit` keeps the distance between them.
+    """
+
+    values: np.ndarray
+    names: tuple[str, ...]
+    classes: tuple[str, ...] = ()
+    unit: float = 1.0
+
+
+@dataclass(frozen=True)
+class Samples:
+    """The caller's X, not copied, and everything known about its rows.
+
+    `order` lists the rows by name, so that a reordered table gives the same result. `blocks` and
+    `groups` hold a label for each row.
+    """
+
+    X: np.ndarray
+    features: np.ndarray
+    names: np.ndarray
+    order: np.ndarray
+    response: Response
+    blocks: pd.DataFrame | None
+    groups: pd.DataFrame | None
+
+
+def some(names: Any, most: int = 5) -> str:
+    """The first few names, for a message."""
+    names = list(names)
+    more = f" and {len(names) - most} more" if len(names) > most else ""
+    return ", ".join(repr(str(name)) for name in names[:most]) + more
+
+
+def by_name(names: np.ndarray) -> np.ndarray:
+    """The order of the names as text, shorter first: 2 comes before 10, as a number or not."""
+    names = np.asarray(names, dtype=str)
+    return np.lexsort((names, np.char.str_len(names)))
+
+
+def collect(
+    X: Any,
+    y: Any,
+    blocks: Any = None,
+    groups: Any = None,
+    positive_class: Any = None,
+    as_classes: bool = False,
+) -> Samples:
+    values = _numbers(X)
+    n_samples, n_features = values.shape
+    if n_samples < MIN_SAMPLES:
+        raise ValueError(
+            f"X has {n_samples} samples (rows); a permutation test needs at least {MIN_SAMPLES}."
+        )
+    if n_features == 0:
+        raise ValueError("X has no features (columns).")
+    is_named = isinstance(X, pd.DataFrame)
+    names = np.asarray(X.index.map(str) if is_named else np.arange(n_samples), dtype=str)
+    features = (
+        np.asarray(X.columns.map(str), dtype=str)
+        if is_named
+        else np.char.add("x", np.arange(n_features).astype(str))
+    )
+    return Samples(
+        X=values,
+        features=features,
+        names=names,
+        order=by_name(names),
+        response=_response(per_sample("y", y, X, names), positive_class, as_classes),
+        blocks=None if blocks is None else per_sample("blocks", blocks, X, names),
+        groups=None if groups is None else per_sample("groups", groups, X, names),
+    )
+
+
+def _numbers(X: Any) -> np.ndarray:
+    if issparse(X):
+        raise ValueError("X is a sparse matrix, and centring fills it; pass X.toarray().")
+    if isinstance(X, pd.DataFrame):
+        kinds = X.dtypes.map(lambda dtype: dtype.kind)
+        if len(text := X.columns[~kinds.isin(list("biuf")).to_numpy()]):
+            raise ValueError(
+                f"X must hold numbers, but these columns do not: {some(text)}. Drop or convert them."
+            )
+        return X.to_numpy() if X.dtypes.eq(np.float32).all() else X.to_numpy(np.float64)
+    try:
+        values = X.astype(np.float64).filled(np.nan) if np.ma.isMaskedArray(X) else np.asarray(X)
+        if values.dtype.kind == "O":
+            values = values.astype(np.float64)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"X must be a table of numbers: {error}") from None
+    if values.dtype.kind not in "biuf":
+        raise ValueError(f"X must hold real numbers, not values of type {values.dtype}.")
+    if values.ndim != 2:
+        raise ValueError(
+            f"X must have samples in rows and features in columns, but its shape is {values.shape}."
+        )
+    return values
+
+
+def per_sample(name: str, values: Any, X: Any, names: np.ndarray) -> pd.DataFrame:
+    """`values` as a complete table with X's rows: joined by index where both have one, else by position."""
+    if isinstance(values, pd.Series | pd.DataFrame):
+        table = pd.DataFrame(values)
+        if isinstance(X, pd.DataFrame) and not table.index.equals(X.index):
+            table = _join(name, table, X.index)
+    elif isinstance(values, list | tuple) and values and all(isinstance(part, pd.Series) for part in values):
+        return pd.concat([per_sample(name, part, X, names) for part in values], axis=1)
+    elif np.ndim(values) in (1, 2):
+        table = pd.DataFrame(values)
+    else:
+        raise ValueError(f"{name} must have one value or one row for each sample, not be {values!r:.60}.")
+    if len(table) != len(names) or table.shape[1] == 0:
+        raise ValueError(
+            f"X has {len(names)} samples, but {name} has {len(table) if table.size else 0}; they must match."
+        )
+    if (lacking := table.isna().any(axis=1).to_numpy()).any():
+        raise ValueError(
+            f"{name} is missing for samples {some(names[lacking])}; fill it in or drop those samples."
+        )
+    return table.reset_index(drop=True).infer_objects()
+
+
+def _join(name: str, table: pd.DataFrame, index: pd.Index) -> pd.DataFrame:
+    remedy = f"Give both the same sample names, or pass {name}.to_numpy() to match them by position."
+    for labels in (index, table.index):
+        if labels.has_duplicates:
+            repeated = some(labels[labels.duplicated()].unique())
+            raise ValueError(
+                f"{name} cannot be joined to X by index, because {repeated} is repeated. {remedy}"
+            )
+    if len(absent := index.difference(table.index, sort=False)):
+        raise ValueError(f"{name} is joined to X by index, and has no row for {some(absent)}. {remedy}")
+    return table.loc[index]
+
+
+def _response(table: pd.DataFrame, positive_class: Any, as_classes: bool) -> Response:
+    names = tuple(name if isinstance(name, str) else f"y{name}" for name in table.columns)
+    is_number = [dtype.kind in "iuf" or (dtype.kind == "b" and len(names) > 1) for dtype in table.dtypes]
+    if len(names) == 1 and not isinstance(table.columns[0], str):
+        names = ("y",)
+    for place, name in enumerate(names):
+        column = table.iloc[:, place]
+        if is_number[place] and np.isinf(column.to_numpy(float)).any():
+            raise ValueError(f"The response {name!r} has infinite values; fix or drop those samples.")
+        if column.nunique() == 1:
+            raise ValueError(
+                f"The response {name!r} is constant ({column.iloc[0]} in every sample), so nothing can explain it."
+            )
+    if len(names) == 1 and (as_classes or not is_number[0] or table.iloc[:, 0].nunique() == 2):
+        return _classes(
+            table.iloc[:, 0].to_numpy(), names[0], positive_class, is_number[0] and not as_classes
+        )
+    if as_classes or not all(is_number):
+        raise ValueError(
+            "With several columns, y must be all numbers; test class labels one column at a time."
+        )
+    if positive_class is not None:
+        raise ValueError("positive_class applies to two classes, but y is numeric; leave it out.")
+    return Response(table.to_numpy(np.float64), names)
+
+
+def _classes(labels: np.ndarray, name: str, positive_class: Any, keep_unit: bool) -> Response:
+    try:
+        levels, codes, sizes = np.unique(labels, return_inverse=True, return_counts=True)
+    except TypeError:
+        raise ValueError(f"The response {name!r} mixes text and numbers; make it one or the other.") from None
+    classes = tuple(
+        str(int(level) if isinstance(level, float) and level.is_integer() else level) for level in levels
+    )
+    if (sizes == 1).any():
+        raise ValueError(
+            f"Class {some(np.array(classes)[sizes == 1])} of {name!r} has only one sample; every class needs "
+            "at least two. Drop it, or merge it with another."
+        )
+    if len(classes) > 2:
+        if positive_class is not None:
+            raise ValueError(
+                f"positive_class applies to two classes, but y has {len(classes)}; leave it out."
+            )
+        return Response(np.equal.outer(codes, np.arange(len(classes))).astype(np.float64), classes, classes)
+    if positive_class is not None:
+        matches = [
+            positive_class == level or str(positive_class) == text
+            for level, text in zip(levels, classes, strict=True)
+        ]
+        if not any(matches):
+            raise ValueError(f"positive_class is {positive_class!r}, but the classes are {some(classes)}.")
+        if matches[0]:
+            classes, codes = classes[::-1], 1 - codes
+    return Response(
+        codes[:, None].astype(np.float64), (name,), classes, float(np.ptp(levels)) if keep_unit else 1.0
+    )

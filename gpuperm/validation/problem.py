@@ -1,0 +1,96 @@
+"""A data set made ready for cross-validation."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from gpuperm.execution.machine import check_memory
+from gpuperm.inference.design import Design
+from gpuperm.inputs.matrix import prepare
+from gpuperm.inputs.model import ModelSettings, check_fits, least_components
+from gpuperm.inputs.samples import Samples
+from gpuperm.inputs.scaling import scale_factors
+from gpuperm.validation.candidates import Candidates, list_candidates
+from gpuperm_kernels.columns import HELD_VALUES, Columns, HeldColumns
+from gpuperm_kernels.fold import Fold, FoldModel, make_fold
+from gpuperm_kernels.observed import independent_responses
+from gpuperm_kernels.recipe import Recipe
+from gpuperm_kernels.spectrum import GRAM_CONDITION, compress
+
+
+@dataclass(frozen=True)
+class TrainingColumns:
+    """All rows, centred and scaled by the training rows, whose `weights` are 1 / their number."""
+
+    columns: Columns
+    magnitudes: np.ndarray
+    weights: np.ndarray
+    scale: str
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.columns.shape
+
+    def take(self, features: np.ndarray) -> np.ndarray:
+        rows = self.columns.take(features)
+        rows -= (rows @ self.weights)[:, None]
+        if self.scale != "center":
+            n_train = np.count_nonzero(self.weights)
+            sd = np.sqrt(np.square(rows) @ self.weights * n_train / max(n_train - 1, 1))
+            rows *= scale_factors(sd, self.magnitudes[features], self.scale)[:, None]
+        return rows
+
+
+class Problem:
+    """`responses` (units x q) are linearly independent, and `responses @ mixing + means` is the Y of the model."""
+
+    def __init__(self, samples: Samples, design: Design, model: ModelSettings, n_folds_held: int) -> None:
+        n_rows, n_features = len(design.rows), samples.X.shape[1]
+        check_memory(
+            (n_folds_held + 8) * n_rows * min(n_rows, n_features) + min(n_rows * n_features, 2 * HELD_VALUES),
+            f"Cross-validation of {n_rows:,} samples x {n_features:,} features with {n_folds_held} training sets",
+            "Use fewer folds, or fixed component counts.",
+        )
+        self.model, self.response, self.units = model, samples.response, design.units
+        self.matrix = prepare(samples, design.rows, np.zeros(n_rows, np.uint32), "center", model.missing)
+        y = design.per_unit(samples.response.values)
+        self.y_scales = y.std(axis=0, ddof=1) if model.scales(self.response) else np.ones(y.shape[1])
+        self.means = y.mean(axis=0) / self.y_scales
+        self.responses, self.mixing = independent_responses(y / self.y_scales - self.means)
+        self.columns, self.try_gram = self.matrix.columns, True
+        if model.scale == "center" and n_features > 2 * n_rows:  # then no fold needs X itself
+            self.columns = HeldColumns(compress(self.columns).T)
+        self.whole = self.fold(np.empty(0, int))
+        values = self.whole.singular_values
+        self.try_gram = bool(values[-1] ** 2 * GRAM_CONDITION > values[0] ** 2)
+
+    def scaled(self, columns: Columns, held_out: np.ndarray) -> Columns:
+        weights = np.ones(columns.shape[0])
+        weights[held_out] = 0
+        return TrainingColumns(
+            columns, self.matrix.magnitudes[self.matrix.usable], weights / weights.sum(), self.model.scale
+        )
+
+    def fold(self, held_out: np.ndarray) -> Fold:
+        return make_fold(
+            self.scaled(self.columns, held_out),
+            held_out,
+            self.matrix.offsets[self.model.scale],
+            self.try_gram,
+        )
+
+    def fold_model(self, fold: Fold, recipe: Recipe) -> FoldModel:
+        return FoldModel(
+            fold, recipe, len(self.mixing), self.mixing if self.model.scales(self.response) else None
+        )
+
+    def candidates(self, model: ModelSettings, n_train: int) -> Candidates:
+        rank = min(len(self.whole.singular_values), n_train - 1)
+        candidates = list_candidates(model, least_components(self.response), len(self.mixing), rank)
+        check_fits(candidates.recipes[0], self.whole.singular_values, len(self.mixing))
+        return candidates
+
+    @property
+    def observed(self) -> np.ndarray:
+        """The responses as they are, as one draw: (q, rows, 1)."""
+        return np.ascontiguousarray(self.responses[self.units].T[..., None])

@@ -1,0 +1,107 @@
+"""A training set in its own eigenbasis, and held-out predictions from it for many responses at once."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from gpuperm_kernels.arrays import Array, namespace
+from gpuperm_kernels.columns import Columns, HeldColumns, blocks
+from gpuperm_kernels.device import Device
+from gpuperm_kernels.recipe import Recipe, Statistic
+from gpuperm_kernels.response_refits import ResponseRefits
+from gpuperm_kernels.spectrum import GRAM_CONDITION, compress, decompose
+
+
+@dataclass(frozen=True)
+class Fold:
+    """With the training rows of X = U S V':
+
+    basis : (r + 1, n). U', with zeros for the held-out rows; then the weights of a training mean.
+    predictor : (held out, r). X_test V S⁻¹, which takes a training score to the held-out samples' scores.
+    """
+
+    held_out: np.ndarray
+    basis: np.ndarray
+    predictor: np.ndarray
+    singular_values: np.ndarray
+
+    def capped(self, recipe: Recipe, n_responses: int) -> Recipe:
+        """As much of the recipe as the rank allows: predictive components go first, down to one per response."""
+        rank = len(self.singular_values)
+        n_kept = np.count_nonzero(self.singular_values > recipe.tol) if recipe.cuts else rank
+        n_orthogonal = int(max(0, min(recipe.n_orthogonal, rank - n_responses, n_kept)))
+        return replace(
+            recipe, n_orthogonal=n_orthogonal, n_components=min(recipe.n_components, rank - n_orthogonal)
+        )
+
+
+def make_fold(columns: Columns, held_out: np.ndarray, offset: float, try_gram: bool) -> Fold:
+    """`columns` have all n rows, centred and scaled by the training rows. The arguments are as for `decompose`."""
+    n_samples, n_features = columns.shape
+    train = np.setdiff1d(np.arange(n_samples), held_out)
+    vectors, values, predictor = np.empty((len(train), 0)), np.empty(0), np.empty((len(held_out), 0))
+    if try_gram and n_features >= len(train) > 1:
+        gram = np.asarray(sum(block.T @ block for block in blocks(columns)))[:, train]
+        eigenvalues, basis = np.linalg.eigh(gram[train])
+        if eigenvalues[1] * GRAM_CONDITION > eigenvalues[-1]:
+            vectors, values = np.ascontiguousarray(basis[:, :0:-1]), np.sqrt(eigenvalues[:0:-1])
+            predictor = gram[held_out] @ vectors / values**2
+    if len(values) == 0 and len(train) > 1:
+        factor = compress(columns)
+        training = HeldColumns(factor[train].T)
+        spectrum = decompose(training, 1, offset)
+        vectors, values = spectrum.vectors, spectrum.singular_values
+        predictor = factor[held_out] @ spectrum.weights(training, np.diag(values**-2))
+    basis = np.zeros((len(values) + 1, n_samples))
+    basis[:-1, train], basis[-1, train] = vectors.T, 1 / len(train)
+    return Fold(held_out, basis, predictor, values)
+
+
+class FoldModel:
+    """One recipe on one fold.
+
+    `mixing` (independent responses x the user's) is given if the user's responses are to be autoscaled
+    on the training rows.
+    """
+
+    def __init__(self, fold: Fold, recipe: Recipe, n_responses: int, mixing: np.ndarray | None) -> None:
+        self.fold, self.mixing, self.n_components = fold, mixing, recipe.n_components
+        self.refits = ResponseRefits(
+            fold.singular_values, n_responses, fold.capped(recipe, n_responses), Statistic.BETA_B
+        )
+
+    def fit(self, device: Device, responses: Array) -> tuple[Array, Array, Array]:
+        """For responses (q, n, draws): the training means (q, 1, draws), and scores and loadings as the device gives."""
+        xp = namespace(responses)
+        projected = device.resident(self.fold.basis) @ responses
+        fitted, means = projected[:, :-1], projected[:, -1:]
+        if self.refits.recipe.n_components == 0:
+            return means, fitted[:0], means[:0]
+        if self.mixing is None:
+            return means, *self.refits(device, fitted)
+        # Scaling the user's responses weighs the independent ones by a square root of M diag(1 / variance) M'.
+        mixing = device.resident(self.mixing)
+        deviations = (mixing.T @ (responses - means).reshape(len(mixing), -1)).reshape(
+            -1, *responses.shape[1:]
+        )
+        variances = device.resident(self.fold.basis)[-1] @ (deviations * deviations)
+        root = xp.linalg.cholesky((mixing / xp.maximum(variances.T, 1e-12)[:, None]) @ mixing.T)
+        scores, loadings = self.refits(device, _mix(root, fitted))
+        return means, scores, _mix(xp.linalg.inv(root), loadings.transpose(1, 0, 2)).transpose(1, 0, 2)
+
+    def residuals(self, device: Device, responses: Array) -> Iterator[Array]:
+        """Held-out residuals (q, held out, draws) with 1, 2, ... components."""
+        means, scores, loadings = self.fit(device, responses)
+        residuals = responses[:, device.resident(self.fold.held_out)] - means
+        predicted = device.resident(self.fold.predictor) @ scores[self.refits.recipe.n_orthogonal :]
+        for component in range(self.n_components):
+            if component < len(loadings):
+                residuals = residuals - predicted[component] * loadings[component][:, None]
+            yield residuals
+
+
+def _mix(matrices: Array, vectors: Array) -> Array:
+    """out[j] = sum over i of vectors[i] * matrices[i, j], for matrices (draws, q, q) and vectors (q, m, draws)."""
+    weights = namespace(vectors).ascontiguousarray(matrices.transpose(1, 2, 0))
+    return sum(vector * weight[:, None] for vector, weight in zip(vectors, weights, strict=True))
