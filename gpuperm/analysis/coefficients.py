@@ -136,7 +136,8 @@ def _orders(permutations: Any, n_samples: int) -> np.ndarray:
     orders = np.asarray(permutations)
     if orders.ndim != 2 or orders.shape[1] != n_samples or orders.dtype.kind not in "iu":
         raise ValueError(
-            f"permutations must be whole numbers of shape (draws, {n_samples}), not {orders.dtype} of shape {orders.shape}."
+            f"permutations must be whole numbers of shape (draws, {n_samples}), not {orders.dtype} of "
+            f"shape {orders.shape}."
         )
     narrow = orders.astype(np.int32, copy=False)
     for first in range(0, len(orders), 4096):
@@ -147,6 +148,7 @@ def _orders(permutations: Any, n_samples: int) -> np.ndarray:
         ).any(axis=1)
         if wrong.any():
             raise ValueError(
-                f"Row {first + wrong.argmax()} of permutations does not hold each of 0 to {n_samples - 1} once."
+                f"Row {first + wrong.argmax()} of permutations does not hold each of 0 to "
+                f"{n_samples - 1} once."
             )
     return narrow

@@ -69,7 +69,7 @@ class FeatureOptions:
             is_standard = tol is None and self.refit_osc and self.null != "response"
             statistic = "studentized" if is_standard and shape[1] >= shape[0] else "beta_b"
         plain = {name: value.item() for name, value in vars(self).items() if isinstance(value, np.generic)}
-        return replace(self, **plain | {"statistic": statistic})
+        return replace(replace(self, **plain), statistic=statistic)
 
     @property
     def count(self) -> int | None:
@@ -175,7 +175,8 @@ def _expected_flops(fitted: FeatureModel, options: FeatureOptions) -> float:
     lone_hit = REFIT_EXCEEDANCES * lone_factor(options.correction, n_tests) / options.alpha
     if (draws := options.count or max(lone_hit, REFIT_EXCEEDANCES / options.filter_alpha)) > MOST_DRAWS:
         raise ValueError(
-            f"A feature could need {draws:.0e} permutations, and the limit is {MOST_DRAWS:.0e}. Raise alpha and "
+            f"A feature could need {draws:.0e} permutations, and the limit is {MOST_DRAWS:.0e}. Raise "
+            "alpha and "
             "filter_alpha, or set a lower n_permutations."
         )
     n_refits = n_features * options.count if options.count else lone_hit + INTERVAL_DRAWS * n_features / 5

@@ -121,6 +121,7 @@ def feature_test(
         settings={
             **described,
             **design.settings,
+            "n_permutations": options.count or "auto",
             "exact": counts.is_exact,
             "stopping_exceedances": exceedances if options.count is None else None,
             "imputation": fitted.matrix.imputation,

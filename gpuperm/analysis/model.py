@@ -91,7 +91,8 @@ def model_test(
     notes = list(design.notes)
     if (smallest := 1 / min(n_arrangements, n_draws + 1)) > alpha:
         notes.append(
-            f"With {n_draws:,} arrangements of y, the smallest attainable p-value is {smallest:.2g}, so no model can pass."
+            f"With {n_draws:,} arrangements of y, the smallest attainable p-value is {smallest:.2g}, so "
+            "no model can pass."
         )
     # Per-sample arrays go back to the caller's order.
     back = np.argsort(design.rows)

@@ -72,7 +72,8 @@ class ClusterWorkers:
             self.client.wait_for_workers(1, timeout=WAIT_SECONDS)
         except TimeoutError:
             raise ValueError(
-                f"The Dask cluster has had no worker for {WAIT_SECONDS} seconds; start one with `dask worker`."
+                f"The Dask cluster has had no worker for {WAIT_SECONDS} seconds; start one with `dask "
+                "worker`."
             ) from None
         values, flops = map(min, zip(*self.client.run(_budget).values(), strict=True))
         if flops == CpuDevice.batch_flops:

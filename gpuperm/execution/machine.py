@@ -78,5 +78,6 @@ def check_memory(n_values: float, job: str, remedy: str) -> None:
     """Refuse a job that would hold that many float64 values at once, if they cannot fit."""
     if 8 * n_values > (available := available_memory()):
         raise ValueError(
-            f"{job} needs about {8 * n_values / 1e9:,.1f} GB of memory, but {available / 1e9:,.1f} GB is available. {remedy}"
+            f"{job} needs about {8 * n_values / 1e9:,.1f} GB of memory, but {available / 1e9:,.1f} GB is "
+            f"available. {remedy}"
         )

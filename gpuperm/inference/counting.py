@@ -173,12 +173,12 @@ class Tally:
             for kind in kinds
             for batch in self._batches(features[(keys == kind).all(axis=1)], *kind[1:3])
         )
-        for (features, start, stop, *_, window_end), counts in run_in_order(
+        for (drawn, start, stop, *_, window_end), counts in run_in_order(
             self.run.workers, count_batch, self.null, work
         ):
             with self.run.checkpoint.changing():
-                self._record(features, start, stop, window_end, counts)
-            self.run.progress.advance(len(features) * (stop - start))
+                self._record(drawn, start, stop, window_end, counts)
+            self.run.progress.advance(len(drawn) * (stop - start))
 
     def _batches(self, features: np.ndarray, start: int, stop: int) -> Iterator[tuple[Any, ...]]:
         window_end = 0 if self.levels is None else min(INTERVAL_DRAWS, stop)

@@ -78,7 +78,8 @@ def check_y_moves(responses: np.ndarray, firsts: np.ndarray, names: tuple[str, .
     """Refuse a response (units x responses) that no permutation within the strata would change."""
     if (fixed := (responses == responses[firsts]).all(axis=0)).any():
         raise ValueError(
-            f"{some(np.array(names)[fixed])} is constant within every block, so its effect cannot be told from the "
+            f"{some(np.array(names)[fixed])} is constant within every block, so its effect cannot be "
+            "told from the "
             "blocks'. If these are subjects with repeated samples, pass them as groups instead."
         )
 
@@ -108,7 +109,8 @@ def _whole_groups(
     if _size_is_related(units["size"].to_numpy(float), samples.response.values[units["row"]], firsts):
         table = _equal_sizes(table, seed)
         notes.append(
-            "Group size is related to y, which would bias the test, so the same number of rows was drawn from each "
+            "Group size is related to y, which would bias the test, so the same number of rows was "
+            "drawn from each "
             f"group: {len(table)} of the {len(groups)} rows were used."
         )
     # Each block of a group weighs the same, so a block's effect is the same in all groups of a stratum.

@@ -120,7 +120,9 @@ def column_cost(refits: ColumnRefits) -> Cost:
     observed = refits.pool.observed
     (n_samples, rank), n_responses = observed.spectrum.vectors.shape, observed.responses.shape[1]
     n_steps = observed.recipe.n_components + 2 * observed.recipe.n_orthogonal
-    stacked = np.isnan(refits.slack).mean() * STACKED_FLOPS * 4 * n_samples * rank**2
+    stacked = (
+        np.isnan(refits.slack).sum() / max(len(refits.slack), 1) * STACKED_FLOPS * 4 * n_samples * rank**2
+    )
     per_value = fused_flops(n_samples, rank, n_responses, n_steps) + stacked
     return Cost(
         SHUFFLE_FLOPS * n_samples, 4 * n_samples * rank, per_value, n_samples, 4 * n_samples, n_responses

@@ -41,7 +41,8 @@ def make_seed(random_state: Any) -> int:
         return int.from_bytes(random_state.bytes(4), "little")
     if not isinstance(random_state, Integral) or int(random_state) < 0:
         raise ValueError(
-            f"random_state must be None, a whole number of at least 0 or a NumPy generator, not {random_state!r}."
+            "random_state must be None, a whole number of at least 0 or a NumPy generator, not "
+            f"{random_state!r}."
         )
     return int(random_state)
 

@@ -138,7 +138,8 @@ def _refuse_infinities(samples: Samples, raw: np.ndarray, features: np.ndarray, 
     if len(places := np.argwhere(np.isinf(raw))):
         feature, row = places[0]
         raise ValueError(
-            f"X has infinite values, first in feature {some([samples.features[features[feature]]])} of sample "
+            f"X has infinite values, first in feature {some([samples.features[features[feature]]])} of "
+            "sample "
             f"{some([samples.names[rows[row]]])}. The log of 0 is a common cause; use NaN for missing values."
         )
 
@@ -146,7 +147,8 @@ def _refuse_infinities(samples: Samples, raw: np.ndarray, features: np.ndarray, 
 def _refuse_extremes(names: np.ndarray, magnitudes: np.ndarray) -> None:
     if (extreme := (magnitudes > LARGEST) | ((magnitudes > 0) & (magnitudes < 1 / LARGEST))).any():
         raise ValueError(
-            f"The values of {some(names[extreme])} are beyond {LARGEST:g} or all below {1 / LARGEST:g}, which "
+            f"The values of {some(names[extreme])} are beyond {LARGEST:g} or all below {1 / LARGEST:g}, "
+            "which "
             "the arithmetic cannot hold; change their units."
         )
 

@@ -159,7 +159,8 @@ def _response(table: pd.DataFrame, positive_class: Any, as_classes: bool) -> Res
             raise ValueError(f"The response {name!r} has infinite values; fix or drop those samples.")
         if column.nunique() == 1:
             raise ValueError(
-                f"The response {name!r} is constant ({column.iloc[0]} in every sample), so nothing can explain it."
+                f"The response {name!r} is constant ({column.iloc[0]} in every sample), so nothing can "
+                "explain it."
             )
     if len(names) == 1 and (as_classes or not is_number[0] or table.iloc[:, 0].nunique() == 2):
         return _classes(

@@ -98,7 +98,8 @@ def _supplied_labels(samples: Samples, cv: Any, X: Any) -> np.ndarray:
         is_split = pd.Series(labels).groupby(groups).transform("nunique").to_numpy() > 1
         if is_split.any():
             raise ValueError(
-                f"cv puts samples of groups {some(samples.groups.iloc[is_split, 0].unique())} in different folds, "
+                f"cv puts samples of groups {some(samples.groups.iloc[is_split, 0].unique())} in "
+                "different folds, "
                 "which leaks; use cv=7 or a group splitter."
             )
     return labels
@@ -126,6 +127,7 @@ def _check_movement(samples: Samples, free: Design, within_folds: Design) -> Non
     (before, free_degrees), (after, degrees) = movement(free), movement(within_folds)
     if (after < before * max(0.1, LEAST_MOVEMENT * degrees / max(free_degrees, 1))).any():
         raise ValueError(
-            "Supplied folds may have been built from y, so y is shuffled only within them, and these folds leave it "
+            "Supplied folds may have been built from y, so y is shuffled only within them, and these "
+            "folds leave it "
             "almost unmoved (are they contiguous, on rows sorted by y?). Use cv=7."
         )

@@ -80,7 +80,8 @@ class FoldModel:
             return means, fitted[:0], means[:0]
         if self.mixing is None:
             return means, *self.refits(device, fitted)
-        # Scaling the user's responses weighs the independent ones by a square root of M diag(1 / variance) M'.
+        # Scaling the user's responses weighs the independent ones by a square root of M diag(1 / variance)
+        # M'.
         mixing = device.resident(self.mixing)
         deviations = (mixing.T @ (responses - means).reshape(len(mixing), -1)).reshape(
             -1, *responses.shape[1:]

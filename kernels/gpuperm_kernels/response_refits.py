@@ -27,7 +27,8 @@ class ResponseRefits:
         vectors, loadings = self.fused(device, fitted)
         xp = namespace(loadings)
         if len(fitted) > 1 and self.recipe.n_orthogonal:
-            # A class that is absent from a training set leaves dependent responses, which the filters cannot use.
+            # A class that is absent from a training set leaves dependent responses, which the filters
+            # cannot use.
             by_draw = xp.ascontiguousarray(fitted.transpose(2, 0, 1))
             squares = xp.linalg.eigvalsh(by_draw @ by_draw.mT)
             loadings = xp.where(squares[:, 0] > 1e-12 * squares[:, -1], loadings, xp.nan)
@@ -38,8 +39,9 @@ class ResponseRefits:
             removed, components = diagonal.fit(
                 self.singular_values[:, None], fitted[..., draw].T, self.recipe
             )
-            kept = {Statistic.BETA_A: components.duals, Statistic.VIP: components.directions}
-            vectors[..., draw] = np.hstack([removed, kept.get(self.statistic, components.scores)]).T
+            duals = {Statistic.BETA_A: components.duals, Statistic.VIP: components.directions}
+            kept: Array = duals.get(self.statistic, components.scores)
+            vectors[..., draw] = np.hstack([removed, kept]).T
             loadings[..., draw] = components.loadings
         return device.upload(vectors), device.upload(loadings)
 

@@ -13,7 +13,7 @@ def arrangements(codes: np.ndarray, firsts: np.ndarray, ranks: np.ndarray) -> np
     rest = ranks.copy()
     stop = length
     while stop > 0:
-        start = np.int64(firsts[stop - 1])
+        start = int(np.int64(firsts[stop - 1]))
         # The stratum's positions in runs of equal codes, and the number of ways to order them.
         members, sizes = np.empty(stop - start, np.int32), np.zeros(stop - start, np.int64)
         n_runs, n_placed, total = 0, 0, 1
@@ -29,7 +29,8 @@ def arrangements(codes: np.ndarray, firsts: np.ndarray, ranks: np.ndarray) -> np
                 n_runs += 1
         left = np.empty(n_runs, np.int64)
         for k in range(len(ranks)):
-            rest[k], rank = divmod(rest[k], total)
+            rank = rest[k] % total
+            rest[k] //= total
             ways = total
             for run in range(n_runs):
                 left[run] = sizes[run]

@@ -11,12 +11,14 @@ from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils, config
 from numba.core.codegen import get_host_cpu_features
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import models, overload, register_model
 
-WIDTH = 8 if "+avx512f" in (config.CPU_FEATURES or get_host_cpu_features()) else 4
+WIDTH = 8 if "+avx512f" in (vars(config)["CPU_FEATURES"] or get_host_cpu_features()) else 4
+
+intrinsic: Any = extending.intrinsic  # its stubs keep the typing context, which callers do not pass
 
 Lanes = Any
 Mask = Any

@@ -27,7 +27,8 @@ def lanczos_scores(kernel: Kernel, fitted: Array, start: Array, n_orthogonal: in
     # makes the projection A part of the reorthogonalisation.
     rows = xp.empty_like(xp.broadcast_to(start, (n_problems, size, size)))
     rows[:, :n_responses, :] = orthonormalize(fitted).mT
-    diagonal, off_diagonal = [], []
+    diagonal: list[Array] = []
+    off_diagonal = []
     vector = start
     check_at = min(8 + 2 * n_orthogonal, n_steps)
     for step in range(n_steps + 1):
