@@ -11,3 +11,11 @@ def shared():
     if not folder or not Path(folder, "data").is_dir():
         pytest.skip("set GPUPERM_SHARED to the folder that holds data/ and reference/")
     return Path(folder)
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu"):
+        from gpuperm.execution.backends import describe_backends
+
+        if (state := describe_backends()["cuda"]).startswith("not usable"):
+            pytest.skip(f"CUDA is {state}")

@@ -207,7 +207,7 @@ def _response_null(
 def _column_null(
     fitted: FeatureModel, options: FeatureOptions, features: np.ndarray, seed: int
 ) -> tuple[RefitNull, np.ndarray, str]:
-    """The null; each feature's number of arrangements, where they are enumerated; and a name for its draws."""
+    """The null; each feature's number of arrangements, if enumerated; and a name for its draws."""
     observed = fitted.observed
     pool = make_pool(observed, features, STATISTICS[options.statistic], options.refit_osc)
     enumerated = np.zeros(observed.columns.shape[1], int)

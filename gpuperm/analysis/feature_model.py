@@ -56,7 +56,7 @@ def check_statistic(
     check_choice("null", null, ("feature", "subset", "response"))
     if statistic == "studentized" and (model.tol is not None or not refit_osc or null == "response"):
         raise ValueError(
-            'statistic="studentized" needs DOSC refitted and uncut after a column is permuted, so it cannot go '
+            'statistic="studentized" needs DOSC refitted and uncut for a permuted column, so it cannot go '
             'with tol, refit_osc=False or null="response". Use statistic="beta_b".'
         )
     if statistic == "vip" and null != "response":

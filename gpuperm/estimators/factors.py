@@ -68,11 +68,6 @@ def factors_from(scores: np.ndarray, weights: np.ndarray, loadings: np.ndarray, 
     return Factors(weights, scores * lengths, loadings, rotations_of(weights, loadings))
 
 
-def check_tol(tol: object) -> None:
-    if tol is not None and not (isinstance(tol, int | float | np.number) and 0 <= tol < np.inf):
-        raise ValueError(f"tol must be None or a number of at least 0, not {tol!r}.")
-
-
 def check_rank(X: Scaled, rank: int, needed: int) -> None:
     if needed > rank:
         n_samples, n_features = X.values.shape
@@ -84,8 +79,7 @@ def check_rank(X: Scaled, rank: int, needed: int) -> None:
 
 def fit_factors(X: Scaled, responses: Responses, recipe: Recipe) -> Factors:
     """The recipe's orthogonal components, then its predictive ones."""
-    # The filter works in what the responses leave, however few predictive components follow it.
-    needed = recipe.n_orthogonal + max(recipe.n_components, responses.rank if recipe.n_orthogonal else 0)
+    needed = recipe.rank_needed(responses.rank)
     by_dosc = recipe.n_orthogonal > 0 and not recipe.opls
     scores, directions = (_by_spectrum if by_dosc else _by_kernel)(X, responses.values, recipe, needed)
     weights, loadings = X.transposed_times(directions, scores)

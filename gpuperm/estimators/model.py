@@ -12,10 +12,10 @@ from sklearn.utils.validation import check_is_fitted
 from gpuperm.estimators import importance
 from gpuperm.estimators.deferred import Deferred
 from gpuperm.estimators.distances import Plane
-from gpuperm.estimators.factors import Factors, check_tol, fit_factors, ratio, rotations_of, sums_of_squares
+from gpuperm.estimators.factors import Factors, fit_factors, ratio, rotations_of, sums_of_squares
 from gpuperm.estimators.preprocessing import Preprocessing, Scaled
 from gpuperm.estimators.responses import Responses
-from gpuperm.inputs.options import check_choice, check_count
+from gpuperm.inputs.options import check_choice, check_count, check_tol
 from gpuperm_kernels.recipe import Recipe
 
 ALGORITHMS = ("simpls", "nipals")

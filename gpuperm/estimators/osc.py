@@ -9,7 +9,6 @@ from sklearn.utils.validation import column_or_1d
 from gpuperm.estimators.factors import (
     Factors,
     check_rank,
-    check_tol,
     factors_from,
     fit_factors,
     ratio,
@@ -18,7 +17,7 @@ from gpuperm.estimators.factors import (
 from gpuperm.estimators.osc_scores import INDIRECT, fearn_scores, indirect_scores
 from gpuperm.estimators.preprocessing import Preprocessing, Scaled
 from gpuperm.estimators.responses import Responses, are_labels, from_labels, from_numbers
-from gpuperm.inputs.options import check_choice, check_count
+from gpuperm.inputs.options import check_choice, check_count, check_tol
 from gpuperm_kernels.recipe import Recipe
 
 METHODS = ("dosc", "opls", "fearn", *INDIRECT)

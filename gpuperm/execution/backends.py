@@ -48,7 +48,7 @@ def describe_backends() -> dict[str, str]:
     gpu = cupy.cuda.runtime.getDeviceProperties(cupy.cuda.Device().id)
     return {
         "cpu": cpu,
-        "cuda": f"ready: {gpu['name'].decode()}, {gpu['totalGlobalMem'] / 2**30:.0f} GiB, CuPy {cupy.__version__}",
+        "cuda": f"ready: {gpu['name'].decode()}, {gpu['totalGlobalMem'] / 2**30:.0f} GiB",
     }
 
 

@@ -98,7 +98,7 @@ def tie_codes(values: np.ndarray) -> np.ndarray:
 
 
 def count_arrangements(rows: np.ndarray, firsts: np.ndarray) -> np.ndarray:
-    """How many distinct arrangements each row (m, n) has within the strata: exact up to 1e9, at most 1e300."""
+    """The distinct arrangements of each row (m, n) within the strata: exact up to 1e9, at most 1e300."""
     ordered = np.take_along_axis(rows, np.lexsort((rows, np.broadcast_to(firsts, rows.shape))), axis=1)
     positions = np.arange(rows.shape[1])
     is_new = (np.diff(ordered, axis=1, prepend=np.nan) != 0) | (positions == firsts)

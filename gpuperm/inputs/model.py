@@ -1,13 +1,12 @@
 """The settings of the estimator that a test is given."""
 
 from dataclasses import dataclass, replace
-from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from gpuperm.inputs.missing import MISSING_RULES
-from gpuperm.inputs.options import check_choice, check_count
+from gpuperm.inputs.options import check_choice, check_count, check_tol
 from gpuperm.inputs.samples import Response
 from gpuperm.inputs.scaling import SD_POWERS
 from gpuperm_kernels.recipe import Recipe
@@ -35,8 +34,7 @@ class ModelSettings:
         check_choice("algorithm", self.algorithm, ("simpls", "nipals"))
         check_choice("scale", self.scale, SD_POWERS)
         check_choice("missing", self.missing, MISSING_RULES)
-        if self.tol is not None and not (isinstance(self.tol, Real) and 0 <= self.tol < np.inf):
-            raise ValueError(f"tol must be None or a number of at least 0, not {self.tol!r}.")
+        check_tol(self.tol)
 
     @classmethod
     def of(cls, estimator: Any) -> "ModelSettings":
@@ -53,7 +51,9 @@ class ModelSettings:
         given = {
             key: value.item() if isinstance(value, np.generic) else value for key, value in given.items()
         }
-        return cls(name, **({"algorithm": "nipals"} if name in ("OPLS", "OPLSDA") else {}) | given)
+        if name in ("OPLS", "OPLSDA"):
+            given["algorithm"] = "nipals"
+        return cls(name, **given)
 
     @property
     def is_opls(self) -> bool:
@@ -72,7 +72,7 @@ class ModelSettings:
         return self.scale_y and len(response.names) > 1 and not response.classes
 
     def for_response(self, response: Response) -> "ModelSettings":
-        """With enough predictive components for the classes: a classifier raises its count, as when it is fitted."""
+        """With enough predictive components for the classes: a classifier raises its count, as in `fit`."""
         least = least_components(response)
         if not isinstance(self.n_components, int) or self.n_components >= least:
             return self
@@ -100,7 +100,7 @@ def least_components(response: Response) -> int:
 
 def check_fits(recipe: Recipe, singular_values: np.ndarray, n_responses: int) -> None:
     """Refuse a model that a matrix with these singular values cannot hold."""
-    rank, needed = len(singular_values), rank_needed(recipe, n_responses)
+    rank, needed = len(singular_values), recipe.rank_needed(n_responses)
     if needed > rank:
         raise ValueError(
             f"The model needs {needed} components, orthogonal ones included, but the rank of X is only "
@@ -111,7 +111,3 @@ def check_fits(recipe: Recipe, singular_values: np.ndarray, n_responses: int) ->
             f"tol={recipe.tol:g} leaves fewer than n_orthogonal={recipe.n_orthogonal} singular values of X "
             f"(the largest is {singular_values[0]:.3g}); lower it, or use tol=None."
         )
-
-
-def rank_needed(recipe: Recipe, n_responses: int) -> int:
-    return recipe.n_orthogonal + max(recipe.n_components, n_responses if recipe.n_orthogonal else 1)

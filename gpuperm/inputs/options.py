@@ -1,5 +1,6 @@
 """Checks of single options."""
 
+import math
 from collections.abc import Collection
 from numbers import Integral, Real
 
@@ -21,3 +22,8 @@ def check_share(name: str, value: object, *, allow_one: bool = False) -> None:
     if not isinstance(value, Real) or not (0 < float(value) < 1 or (allow_one and value == 1)):
         limit = "at most" if allow_one else "below"
         raise ValueError(f"{name} must be above 0 and {limit} 1, not {value!r}.")
+
+
+def check_tol(tol: object) -> None:
+    if tol is not None and not (isinstance(tol, Real) and 0 <= float(tol) < math.inf):
+        raise ValueError(f"tol must be None or a number of at least 0, not {tol!r}.")

@@ -98,7 +98,7 @@ def _numbers(X: Any) -> np.ndarray:
             )
         return X.to_numpy() if X.dtypes.eq(np.float32).all() else X.to_numpy(np.float64)
     try:
-        values = X.astype(np.float64).filled(np.nan) if np.ma.isMaskedArray(X) else np.asarray(X)
+        values = np.ma.filled(X.astype(np.float64), np.nan) if np.ma.isMaskedArray(X) else np.asarray(X)
         if values.dtype.kind == "O":
             values = values.astype(np.float64)
     except (TypeError, ValueError) as error:

@@ -19,7 +19,7 @@ class Scaling(NamedTuple):
 
 
 def scale_factors(sd: np.ndarray, magnitude: np.ndarray, scale: str) -> np.ndarray:
-    """The factor for each column; 0 where its `sd` is only the rounding error of values of that `magnitude`."""
+    """Each column's factor; 0 where its `sd` is only the rounding error of values of that `magnitude`."""
     check_choice("scale", scale, SD_POWERS)
     varies = sd > ROUNDING * np.abs(magnitude)
     return varies / np.where(varies, sd, 1.0) ** SD_POWERS[scale]

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from itertools import product
 
-from gpuperm.inputs.model import ModelSettings, rank_needed
+from gpuperm.inputs.model import ModelSettings
 from gpuperm_kernels.recipe import Recipe
 
 MOST_COMPONENTS = 10
@@ -26,7 +26,7 @@ class Candidates:
 
 
 def list_candidates(model: ModelSettings, least: int, n_responses: int, rank: int) -> Candidates:
-    """Those that a matrix of that rank can hold, and at least the smallest. `least` is of predictive components."""
+    """Those that fit in that rank, and always the smallest, with `least` predictive components or more."""
     most = max(MOST_COMPONENTS, least)
     predictive = (
         range(least, most + 1) if model.n_components == "auto" else [model.n_components or n_responses]
@@ -35,7 +35,7 @@ def list_candidates(model: ModelSettings, least: int, n_responses: int, rank: in
     found: dict[Recipe, tuple[int, int]] = {}
     for counts in sorted(product(predictive, orthogonal), key=lambda counts: (sum(counts), counts[0])):
         recipe = model.recipe(*counts, n_responses)
-        if not found or (sum(counts) <= most and rank_needed(recipe, n_responses) <= rank):
+        if not found or (sum(counts) <= most and recipe.rank_needed(n_responses) <= rank):
             found.setdefault(recipe, counts)
     return Candidates(tuple(found.values()), tuple(found))
 

@@ -13,7 +13,7 @@ N_FOLDS = 7
 
 
 def choose_counts(X: Any, y: Any, estimator: Any) -> tuple[int, int]:
-    """The predictive and orthogonal counts with the lowest PRESS over 7 fixed random folds; fewest wins a tie."""
+    """The predictive and orthogonal counts with the lowest PRESS in 7 fixed folds; fewest wins a tie."""
     model = ModelSettings.of(estimator)
     samples = collect(X, y, as_classes=model.is_classifier)
     model = model.for_response(samples.response)

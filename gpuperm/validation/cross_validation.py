@@ -52,14 +52,14 @@ class InnerFold(NamedTuple):
 
 
 class Outcome(NamedTuple):
-    """`press` (candidates, draws) is each candidate's; `residuals` (q, n, draws) are those of the ones chosen."""
+    """`press` (candidates, draws) is of all; `residuals` (q, n, draws) are of the ones chosen."""
 
     press: Array
     residuals: Array
 
 
 class Repeat:
-    """The candidates on folds that hold out each row once. Until it is nested, the first is the one chosen."""
+    """The candidates on folds that hold out each row once. Unless nested, the first is chosen."""
 
     def __init__(self, problem: Problem, candidates: Candidates, folds: list[Fold]) -> None:
         self.n_candidates = len(candidates.counts)

@@ -19,7 +19,7 @@ LEAST_MOVEMENT = 0.5
 
 @dataclass(frozen=True)
 class Folds:
-    """`labels` is repeats x the design's rows. `ranks` puts the design's groups in random order, per repeat."""
+    """`labels` is repeats x the design's rows. `ranks` puts their groups in random order, per repeat."""
 
     design: Design
     labels: np.ndarray
@@ -38,7 +38,7 @@ class Folds:
         return [np.flatnonzero(self.labels[repeat] == label) for label in range(self.n_folds)]
 
     def parts(self, repeat: int) -> np.ndarray:
-        """The inner folds, for each row. A model's counts are chosen on the parts that its outer fold leaves alone."""
+        """Each row's inner fold. Counts are chosen on the parts that an outer fold leaves alone."""
         labels, ranks = self.labels[repeat], self.ranks[repeat]
         if self.n_folds > MOST_INNER_FOLDS:
             return np.argsort(pd.Series(ranks).groupby(labels).min().to_numpy()).argsort()[labels] % 7

@@ -7,7 +7,7 @@ GRID = 2.0**30
 
 
 def auroc(predictions: Array, is_member: Array) -> Array:
-    """The area under the ROC curve, ties counting half; with several classes, the mean of one against the rest."""
+    """The area under the ROC curve, ties counting half; for several classes, each against the rest."""
     xp = namespace(predictions)
     n_samples = predictions.shape[1]
     # The class rides in the lowest bit, so one sort of plain numbers ranks the members last among their ties.

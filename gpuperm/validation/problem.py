@@ -42,13 +42,13 @@ class TrainingColumns:
 
 
 class Problem:
-    """`responses` (units x q) are linearly independent, and `responses @ mixing + means` is the Y of the model."""
+    """`responses` (units x q) are independent; `responses @ mixing + means` is the model's Y."""
 
     def __init__(self, samples: Samples, design: Design, model: ModelSettings, n_folds_held: int) -> None:
         n_rows, n_features = len(design.rows), samples.X.shape[1]
         check_memory(
             (n_folds_held + 8) * n_rows * min(n_rows, n_features) + min(n_rows * n_features, 2 * HELD_VALUES),
-            f"Cross-validation of {n_rows:,} samples x {n_features:,} features with {n_folds_held} training sets",
+            f"Cross-validation of {n_rows:,} samples x {n_features:,} features in {n_folds_held} folds",
             "Use fewer folds, or fixed component counts.",
         )
         self.model, self.response, self.units = model, samples.response, design.units

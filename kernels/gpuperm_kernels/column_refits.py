@@ -19,7 +19,7 @@ class ColumnRefits:
         self.general = SubsetRefits(pool)
 
     def __call__(self, device: Device, members: np.ndarray, permutations: Array) -> Array:
-        """The statistics (members, q, draws) of the pool's `members` under `permutations` (draws, n; int32)."""
+        """Statistics (members, q, draws) of the pool's `members` under `permutations` (draws, n; int32)."""
         columns = self.pool.columns.take(members)
         values = self.fused(device, members, columns, permutations)
         xp = namespace(values)

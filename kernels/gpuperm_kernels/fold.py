@@ -27,7 +27,7 @@ class Fold:
     singular_values: np.ndarray
 
     def capped(self, recipe: Recipe, n_responses: int) -> Recipe:
-        """As much of the recipe as the rank allows: predictive components go first, down to one per response."""
+        """As much of the recipe as the rank allows: predictive components go first, to one per response."""
         rank = len(self.singular_values)
         n_kept = np.count_nonzero(self.singular_values > recipe.tol) if recipe.cuts else rank
         n_orthogonal = int(max(0, min(recipe.n_orthogonal, rank - n_responses, n_kept)))
@@ -37,7 +37,7 @@ class Fold:
 
 
 def make_fold(columns: Columns, held_out: np.ndarray, offset: float, try_gram: bool) -> Fold:
-    """`columns` have all n rows, centred and scaled by the training rows. The arguments are as for `decompose`."""
+    """`columns` have all n rows, centred and scaled by the training rows. `offset` is as for `decompose`."""
     n_samples, n_features = columns.shape
     train = np.setdiff1d(np.arange(n_samples), held_out)
     vectors, values, predictor = np.empty((len(train), 0)), np.empty(0), np.empty((len(held_out), 0))
@@ -72,7 +72,7 @@ class FoldModel:
         )
 
     def fit(self, device: Device, responses: Array) -> tuple[Array, Array, Array]:
-        """For responses (q, n, draws): the training means (q, 1, draws), and scores and loadings as the device gives."""
+        """The training means (q, 1, draws), scores and loadings of responses (q, n, draws)."""
         xp = namespace(responses)
         projected = device.resident(self.fold.basis) @ responses
         fitted, means = projected[:, :-1], projected[:, -1:]
@@ -103,6 +103,6 @@ class FoldModel:
 
 
 def _mix(matrices: Array, vectors: Array) -> Array:
-    """out[j] = sum over i of vectors[i] * matrices[i, j], for matrices (draws, q, q) and vectors (q, m, draws)."""
+    """Vectors (q, m, draws) times each draw's matrix (draws, q, q), over q."""
     weights = namespace(vectors).ascontiguousarray(matrices.transpose(1, 2, 0))
     return sum(vector * weight[:, None] for vector, weight in zip(vectors, weights, strict=True))

@@ -40,7 +40,7 @@ def column_frame(observed: Observed) -> ColumnFrame:
 
 
 def column_slack(observed: Observed, features: np.ndarray) -> np.ndarray:
-    """1 - x'K⁺x of those columns: 0 where X loses rank without the column, NaN where the fused loop is unfit."""
+    """1 - x'K⁺x of those columns: 0 if X loses rank without one, NaN if the fused loop is unfit for it."""
     columns, spectrum = observed.columns, observed.spectrum
     if spectrum.rank == columns.shape[1]:
         slack = np.zeros(len(features))

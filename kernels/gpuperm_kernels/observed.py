@@ -40,7 +40,7 @@ class Observed:
         return self.spectrum.weights(self.columns, duals @ loadings)
 
     def standard_errors(self, features: np.ndarray) -> np.ndarray:
-        """|K⁺x| of those columns: the standard error of a least-squares coefficient, in units of the noise."""
+        """|K⁺x| of those columns: a least-squares coefficient's standard error, in units of the noise."""
         return self.coordinate_norms(features, 1 / self.spectrum.eigenvalues)
 
     def coordinates(self, features: np.ndarray) -> np.ndarray:

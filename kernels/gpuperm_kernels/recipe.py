@@ -22,6 +22,10 @@ class Recipe:
     def cuts(self) -> bool:
         return self.tol is not None and self.n_orthogonal > 0
 
+    def rank_needed(self, n_responses: int) -> int:
+        # The filter works in what the responses leave, however few predictive components follow it.
+        return self.n_orthogonal + max(self.n_components, n_responses if self.n_orthogonal else 0)
+
 
 class Statistic(IntEnum):
     """The numbers are shared with the CUDA source."""

@@ -53,9 +53,13 @@ def compress(columns: Columns, features: np.ndarray | None = None) -> np.ndarray
     for block in blocks(columns, features):
         held.append(block)
         if sum(map(len, held)) > 2 * n_samples:
-            held = [np.linalg.qr(np.concatenate(held), mode="r")]
+            held = [_triangle(np.concatenate(held))]
     rows = np.concatenate(held)
-    return (np.linalg.qr(rows, mode="r") if len(rows) > n_samples else rows).T
+    return (_triangle(rows) if len(rows) > n_samples else rows).T
+
+
+def _triangle(rows: np.ndarray) -> np.ndarray:
+    return np.asarray(np.linalg.qr(rows, mode="r"))
 
 
 def decompose(columns: Columns, n_means: int = 1, offset: float = 0.0) -> Spectrum:

@@ -28,7 +28,7 @@ class SubsetRefits:
         return rank * rank + subset_size * n_samples
 
     def __call__(self, device: Device, subsets: np.ndarray, old: Array, new: Array) -> np.ndarray:
-        """The statistics (m, s, q) when the pool's columns `subsets` (m, s) go from `old` to `new` (m, s, n)."""
+        """Statistics (m, s, q) when the columns `subsets` (m, s) go from `old` to `new` (m, s, n)."""
         observed = self.pool.observed
         xp = namespace(new)
         readers = new

@@ -144,12 +144,16 @@ def opls_filter(kernel: Kernel, plan: Plan, room: Room) -> None:
     for k in range(count):
         extend_space(kernel, room, k, fitted_response(kernel, k))
     leading_direction(kernel, fitted_response(kernel, 0), room.images, direction, predictive)
+    assign(predictive, inverse_root(dot(direction, predictive, size), splat(0.0)), predictive, size)
     for order in range(plan.n_orthogonal):
+        score = nth(room.scores, order, size)
         project_out(predictive, room.scores, room.scores, order, size)
         assign(direction, splat(1.0), predictive, size)
-        for _ in range(2):
-            project_out(direction, room.space, room.space_images, count, size)
-        multiply(kernel, direction, nth(room.scores, order, size))
+        project_out(direction, room.space, room.space_images, count, size)
+        multiply(kernel, direction, score)
+        project_out(score, room.space_images, room.space, count, size)
+        squares = dot(predictive, predictive, size)
+        assign(score, inverse_root(dot(direction, score, size), SPENT * squares * squares), score, size)
         orthonormalize(room.scores, order, size)
 
 
@@ -170,7 +174,7 @@ def dosc_filter(kernel: Kernel, plan: Plan, room: Room, starts: np.ndarray, colu
 
 @step
 def krylov_step(kernel: Kernel, plan: Plan, room: Room, component: int, column_squares: float) -> Mask:
-    """The next PLS component: score = the new part of K direction, and the residuals lose their share of it."""
+    """The next PLS component: its score is the new part of K direction, and leaves the residuals."""
     size, count = kernel.size, len(kernel.responses)
     score, dual = nth(room.scores, plan.n_orthogonal + component, size), nth(room.duals, component, size)
     direction = room.residuals

@@ -278,11 +278,15 @@ STEP void opls_filter(const Kernel& kernel, const Room& room) {
     Vector predictive, direction, score;
     EACH(k, N_RESPONSES) extend_space(kernel, room, k, kernel.border[N_UPDATES + k]);
     leading_direction(kernel, kernel.border + N_UPDATES, direction, predictive);
+    assign(predictive, inverse_root(dot(direction, predictive), 0.0), predictive);
     FEW_UNROLLED for (int order = 0; order < N_ORTHOGONAL; ++order) {
         project_out(predictive, room.scores, room.scores, order);
         direction = predictive;
-        EACH(pass, 2) project_out(direction, room.space, room.space_images, N_RESPONSES);
+        project_out(direction, room.space, room.space_images, N_RESPONSES);
         multiply(kernel, direction, score);
+        project_out(score, room.space_images, room.space, N_RESPONSES);
+        const double squares = dot(predictive, predictive);
+        assign(score, inverse_root(dot(direction, score), SPENT * squares * squares), score);
         orthonormalize(score, room.scores, order);
         room.scores[order] = score;
     }

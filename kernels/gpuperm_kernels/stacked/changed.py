@@ -72,7 +72,7 @@ def refit_gram(
 def refit_factor(
     factor: Array, responses: Array, readers: Array, recipe: Recipe, statistic: Statistic, cutoff: float
 ) -> Array:
-    """From any F (m, n, c) with FF' = K that ends with the changed columns: as exact as a refit of X itself."""
+    """From any F (m, n, c) with FF' = K that ends with the changed columns: as exact as a refit of X."""
     xp = namespace(factor)
     basis, singular_values, right = xp.linalg.svd(factor, full_matrices=False)
     in_range = xp.astype(singular_values > cutoff, xp.float64)[..., None]

@@ -1,0 +1,45 @@
+import numpy as np
+import pytest
+
+from gpuperm_kernels.pool import make_pool
+from gpuperm_kernels.recipe import Recipe
+from gpuperm_kernels.subset_refits import SubsetRefits
+from tests.kernels.cases import MATRICES, STATISTICS, assert_close, observe, permutations, problem, textbook
+
+POOL = np.array([0, 1, 2, 5, 7, 8, 11])
+SUBSETS = np.array([[0, 3, 4], [6, 1, 2], [5, 2, 3]])
+
+
+@pytest.mark.parametrize("name", MATRICES)
+@pytest.mark.parametrize(
+    ("recipe", "n_responses", "refit_osc"),
+    [
+        (Recipe(2, 1), 1, True),
+        (Recipe(3, 0), 1, True),
+        (Recipe(8, 3), 1, True),
+        (Recipe(3, 2), 3, True),
+        (Recipe(3, 2), 1, False),
+        (Recipe(3, 1, tol=0.3), 1, True),
+    ],
+    ids=str,
+)
+def test_matches_the_textbook(device, name, recipe, n_responses, refit_osc):
+    X, Y, tolerance = problem(name, n_responses)
+    if recipe.tol:
+        recipe = Recipe(3, 1, tol=recipe.tol * np.linalg.svd(X, compute_uv=False)[1])
+    orders = permutations(len(X), 10)[1:].reshape(3, 3, -1)
+    refits = [
+        textbook(X, Y, recipe, dict(zip(POOL[subset], order, strict=True)), refit_osc)
+        for subset, order in zip(SUBSETS, orders, strict=True)
+    ]
+    observed = observe(X, Y, recipe)
+    for statistic in refits[0].keys() - ({"studentized"} if recipe.tol else set()):
+        pool = make_pool(observed, POOL, STATISTICS[statistic], refit_osc)
+        old = pool.columns.take(SUBSETS.ravel()).reshape(orders.shape)
+        values = SubsetRefits(pool)(
+            device, SUBSETS, device.upload(old), device.upload(np.take_along_axis(old, orders, 2))
+        )
+        expected = np.array(
+            [refit[statistic][POOL[subset]] for refit, subset in zip(refits, SUBSETS, strict=True)]
+        )
+        assert_close(values, expected, tolerance)

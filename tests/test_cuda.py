@@ -1,0 +1,124 @@
+"""Whole tests on a GPU give the CPU's answers."""
+
+import numpy as np
+import pytest
+
+import gpuperm
+from gpuperm import OPLS, OPLSDA, OPLSR, PLS
+from gpuperm.execution.backends import choose_backend, disagreement
+from gpuperm_kernels.cuda.device import CudaDevice
+from tests.kernels.cases import MATRICES
+
+pytestmark = pytest.mark.gpu
+
+BATCH, SUBJECT = np.arange(48) % 3, np.arange(48) // 2
+
+
+def data(kind="numbers", n_features=120):
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((48, n_features)) + rng.standard_normal((48, 1))
+    y = {
+        "numbers": rng.standard_normal(48),
+        "two": SUBJECT % 2,
+        "three": SUBJECT % 3,
+        "several": rng.standard_normal((48, 3)),
+    }[kind]
+    X[:, :6] += 1.5 * np.tile(y.reshape(48, -1), 6)[:, :6]
+    return X, y.astype(str) if kind == "three" else y
+
+
+def assert_same_features(*arguments, **options):
+    cpu, gpu = (
+        gpuperm.feature_test(*arguments, **options, random_state=1, backend=name) for name in ("cpu", "cuda")
+    )
+    assert gpu.settings["backend"] == "cuda"
+    for name in ("p_marginal", "p_permutation", "p_adjusted", "selected", "n_permutations", "n_refits"):
+        np.testing.assert_array_equal(getattr(gpu, name), getattr(cpu, name))
+    np.testing.assert_allclose(gpu.z, cpu.z, rtol=1e-6, atol=1e-6)
+    np.testing.assert_allclose(gpu.null_high, cpu.null_high, rtol=1e-6)
+
+
+@pytest.mark.parametrize("name", MATRICES)
+def test_every_kind_of_matrix(name):
+    rng = np.random.default_rng(0)
+    X = MATRICES[name][0](rng)
+    y = X[:, 5] / X[:, 5].std() + rng.standard_normal(len(X))
+    assert_same_features(X, y, OPLSR(scale=MATRICES[name][1]), n_permutations=199, filter_alpha=0.2)
+
+
+@pytest.mark.parametrize(
+    ("kind", "model", "options"),
+    [
+        ("numbers", None, {}),
+        ("numbers", None, {"statistic": "beta_b", "refit_osc": False, "blocks": BATCH}),
+        ("two", None, {"groups": SUBJECT}),
+        ("three", None, {}),
+        ("numbers", None, gpuperm.PUBLISHED),
+        ("several", None, {"null": "subset", "n_permutations": 99}),
+        ("numbers", OPLSR(tol=4.0), {"n_permutations": 49}),
+        ("numbers", None, {"null": "response"}),
+        ("several", None, {"null": "response", "correction": "max_t"}),
+        ("three", PLS(3), {"null": "response", "statistic": "vip"}),
+    ],
+    ids=str,
+)
+@pytest.mark.parametrize("n_features", [120, 20])
+def test_feature_test(kind, model, options, n_features):
+    assert_same_features(*data(kind, n_features), model, **options)
+
+
+def test_enumeration():
+    X, y = data("two")
+    assert_same_features(np.round(X[:8]), y[:8])
+
+
+@pytest.mark.parametrize(
+    ("kind", "model", "options"),
+    [
+        ("two", None, {"groups": SUBJECT}),
+        ("numbers", OPLSR(tol=4.0), {"blocks": BATCH}),
+        ("numbers", OPLS(2), {"cv": 48}),
+        ("several", None, {}),
+        ("three", OPLSDA(2), {}),
+    ],
+    ids=str,
+)
+def test_model_test(kind, model, options):
+    cpu, gpu = (
+        gpuperm.model_test(
+            *data(kind), model, **options, n_permutations=199, n_repeats=2, random_state=1, backend=name
+        )
+        for name in ("cpu", "cuda")
+    )
+    np.testing.assert_array_equal(gpu.to_frame()["p_value"], cpu.to_frame()["p_value"])
+    for name in ("null_q2", "null_r2x", "null_r2y", "null_correlation"):
+        np.testing.assert_allclose(getattr(gpu, name), getattr(cpu, name), atol=1e-9)
+
+
+def test_null_coefficients():
+    orders = np.argsort(np.random.default_rng(0).random((50, 48)))
+    cpu, gpu = (
+        gpuperm.null_coefficients(*data(), features=[3, 0], permutations=orders, backend=name)
+        for name in ("cpu", "cuda")
+    )
+    np.testing.assert_allclose(gpu, cpu, atol=1e-10)
+
+
+def test_batches_shrink_until_they_fit():
+    import cupy
+
+    pool = cupy.get_default_memory_pool()
+    pool.free_all_blocks()
+    pool.set_limit(size=pool.total_bytes() + (64 << 20))
+    try:
+        assert_same_features(*data(), n_permutations=200_000)
+    finally:
+        pool.set_limit(size=0)
+
+
+def test_a_gpu_that_computes_wrongly_is_refused():
+    class Faulty(CudaDevice):
+        def refit_columns(self, *arguments):
+            return super().refit_columns(*arguments) * (1 + 1e-6)
+
+    assert "differ" in disagreement(Faulty(choose_backend("cuda", 0).cupy))
