@@ -8,6 +8,10 @@ from scipy.special import ndtr
 from gpuperm.analysis.feature_counts import FeatureCounts, FeatureOptions
 from gpuperm.analysis.feature_model import FeatureModel
 from gpuperm.inference.corrections import fewest_together
+from gpuperm.inputs.samples import some
+
+NEAR_DUPLICATE = 0.2
+"""Two samples whose contrast is below this share of the median singular value dominate |K⁺x|."""
 
 
 def feature_columns(fitted: FeatureModel, counts: FeatureCounts, n_responses: int) -> dict[str, Any]:
@@ -77,3 +81,23 @@ def resolution_note(fitted: FeatureModel, counts: FeatureCounts, options: Featur
     else:
         return []
     return [f"{cause}, so the smallest attainable p-value is {smallest:.2g}, and {consequence}. {remedy}"]
+
+
+def duplicates_note(fitted: FeatureModel, options: FeatureOptions, unit_names: np.ndarray) -> list[str]:
+    """Says so when near-duplicate samples, and not the features, decide the studentized statistic."""
+    (n_units, n_features), spectrum = fitted.observed.columns.shape, fitted.observed.spectrum
+    if options.statistic != "studentized" or n_features < n_units:
+        return []
+    firsts, scores = fitted.observed.firsts, spectrum.vectors * spectrum.singular_values
+    gram = scores @ scores.T
+    halves = np.diag(gram) / 2
+    is_near = halves[:, None] + halves - gram < (NEAR_DUPLICATE * np.median(spectrum.singular_values)) ** 2
+    is_near &= firsts[:, None] == firsts
+    if not (has_twin := is_near.sum(axis=1) > 1).any():
+        return []
+    return [
+        f"Samples {some(unit_names[has_twin])} are duplicates or near-duplicates of another sample. Their "
+        "small differences dominate the standard errors, so the studentized z ranks features poorly and may "
+        'select nearly all associated features, or none; the p-values stay valid. Use statistic="beta_b", '
+        "or pass the copies as groups."
+    ]

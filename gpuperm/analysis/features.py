@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from gpuperm.analysis.feature_counts import FeatureOptions, count_features
 from gpuperm.analysis.feature_model import check_statistic, feature_settings, fit_feature_model
-from gpuperm.analysis.feature_table import feature_columns, resolution_note
+from gpuperm.analysis.feature_table import duplicates_note, feature_columns, resolution_note
 from gpuperm.analysis.session import Session, describe_model
 from gpuperm.execution.machine import blas_threads, setup_threads
 from gpuperm.execution.progress import show_progress
@@ -127,5 +127,9 @@ def feature_test(
             "imputation": fitted.matrix.imputation,
             "backend": counts.refit.run.workers.name,
         },
-        notes=(*design.notes, *resolution_note(fitted, counts, options)),
+        notes=(
+            *design.notes,
+            *resolution_note(fitted, counts, options),
+            *duplicates_note(fitted, options, design.per_unit(samples.names)),
+        ),
     )

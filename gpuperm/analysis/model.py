@@ -83,17 +83,11 @@ def model_test(
             "folds": folds.kind,
         }
         session.claim({"test": "model", **described}, int(n_permutations), samples, design, folds.labels)
-        permutations, n_arrangements = response_permutations(
+        permutations, _ = response_permutations(
             design.per_unit(samples.response.values), design.firsts, session.seed, n_permutations
         )
         n_draws = permutations.count or int(n_permutations)
         measured = measure(problem, folds, permutations, n_draws, n_models, session)
-    notes = list(design.notes)
-    if (smallest := 1 / min(n_arrangements, n_draws + 1)) > alpha:
-        notes.append(
-            f"With {n_draws:,} arrangements of y, the smallest attainable p-value is {smallest:.2g}, so "
-            "no model can pass."
-        )
     # Per-sample arrays go back to the caller's order.
     back = np.argsort(design.rows)
     return ModelResult(
@@ -124,7 +118,7 @@ def model_test(
             "imputation": problem.matrix.imputation,
             "backend": measured.backend,
         },
-        notes=tuple(notes),
+        notes=(*design.notes, *_resolution_note(measured, permutations.count > 0, alpha)),
     )
 
 
@@ -134,6 +128,23 @@ def _settings(model: Any, samples: Samples) -> ModelSettings:
     if len(samples.response.names) > 1:
         return ModelSettings("PLS", "auto")
     return ModelSettings("OPLS", None, "auto", algorithm="nipals")
+
+
+def _resolution_note(measured: Measured, is_exact: bool, alpha: float) -> list[str]:
+    null = measured.nulls["q2"]
+    if is_exact:
+        # Even the best arrangement ties with those that only swap the names of equally large classes.
+        smallest = np.mean(null >= null.max() - TIE)
+        cause, remedy = (
+            f"This design has only {len(null):,} arrangements of y",
+            "More samples would lower it.",
+        )
+    else:
+        smallest = 1 / (len(null) + 1)
+        cause, remedy = f"There are only {len(null):,} permutations", "Raise n_permutations."
+    if smallest <= alpha:
+        return []
+    return [f"{cause}, so the smallest attainable p-value is {smallest:.2g}, and no model can pass. {remedy}"]
 
 
 def _tested_fields(measured: Measured, problem: Problem, is_exact: bool) -> dict[str, Any]:

@@ -86,9 +86,12 @@ def run_selection(marginal: Tally, refit: Tally, rule: Rule) -> None:
         if marginal.extent.count is not None:
             return [~marginal.is_final, rule.passes_filter(p_marginal) & ~refit.is_final]
         outcome = rule.apply(p_marginal, p_refit)
-        could_fall = rule.is_bound(marginal, refit) & ~outcome.selected
+        # Uncorrected, the refits are judged on their own, so a larger marginal p-value does not end them.
+        is_open = outcome.passed if rule.correction == "none" else rule.is_bound(marginal, refit)
+        could_fall = is_open & ~outcome.selected
         lacks_interval = outcome.passed & (refit.draws == 0)[:, None]
-        could_pass = ~outcome.associated | (could_fall & (rule.filter_alpha is not None))
+        needs_marginal = rule.filter_alpha is not None and rule.correction != "none"
+        could_pass = ~outcome.associated | (could_fall & needs_marginal)
         return [~marginal.is_final & could_pass, ~refit.is_final & (could_fall | lacks_interval)]
 
     _run_rounds("selection", {"Marginal test": marginal, "Refits": refit}, targets, undecided)

@@ -6,12 +6,9 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from gpuperm.inputs.missing import MIN_OBSERVED, fill_values
-from gpuperm.inputs.samples import Samples, some
+from gpuperm.inputs.samples import Samples, refuse_extremes, some
 from gpuperm.inputs.scaling import SD_POWERS, scale_factors
 from gpuperm_kernels.columns import HELD_VALUES, ChosenColumns, Columns, HeldColumns, feature_blocks
-
-LARGEST = 1e50
-"""Squares of squares of the data are formed; beyond this, or below its inverse, they leave float64."""
 
 
 def center_within(rows: np.ndarray, firsts: np.ndarray) -> np.ndarray:
@@ -110,7 +107,7 @@ def prepare(
         block = streamed.impute(raw, features)
         lowest = block.min(axis=1)
         magnitudes[features] = np.maximum(block.max(axis=1), -lowest)
-        _refuse_extremes(samples.features[features], magnitudes[features])
+        refuse_extremes(samples.features[features], magnitudes[features])
         if len(samples.response.classes) == 2:
             fold_change[features] = _log2_fold_change(block, positive > 0.5, lowest)
         sd[features] = np.sqrt(row_squares(center_within(block, firsts)) / (n_samples - 1))
@@ -141,15 +138,6 @@ def _refuse_infinities(samples: Samples, raw: np.ndarray, features: np.ndarray, 
             f"X has infinite values, first in feature {some([samples.features[features[feature]]])} of "
             "sample "
             f"{some([samples.names[rows[row]]])}. The log of 0 is a common cause; use NaN for missing values."
-        )
-
-
-def _refuse_extremes(names: np.ndarray, magnitudes: np.ndarray) -> None:
-    if (extreme := (magnitudes > LARGEST) | ((magnitudes > 0) & (magnitudes < 1 / LARGEST))).any():
-        raise ValueError(
-            f"The values of {some(names[extreme])} are beyond {LARGEST:g} or all below {1 / LARGEST:g}, "
-            "which "
-            "the arithmetic cannot hold; change their units."
         )
 
 

@@ -7,7 +7,12 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import issparse
 
+from gpuperm.inputs.scaling import ROUNDING
+
 MIN_SAMPLES = 4
+
+LARGEST = 1e50
+"""Squares of squares of the data are formed; beyond this, or below its inverse, they leave float64."""
 
 
 @dataclass(frozen=True)
@@ -45,6 +50,14 @@ def some(names: Any, most: int = 5) -> str:
     names = list(names)
     more = f" and {len(names) - most} more" if len(names) > most else ""
     return ", ".join(repr(str(name)) for name in names[:most]) + more
+
+
+def refuse_extremes(names: np.ndarray, magnitudes: np.ndarray) -> None:
+    if (extreme := (magnitudes > LARGEST) | ((magnitudes > 0) & (magnitudes < 1 / LARGEST))).any():
+        raise ValueError(
+            f"The values of {some(names[extreme])} are beyond {LARGEST:g} or all below {1 / LARGEST:g}, "
+            "which the arithmetic cannot hold; change their units."
+        )
 
 
 def by_name(names: np.ndarray) -> np.ndarray:
@@ -154,14 +167,7 @@ def _response(table: pd.DataFrame, positive_class: Any, as_classes: bool) -> Res
     if len(names) == 1 and not isinstance(table.columns[0], str):
         names = ("y",)
     for place, name in enumerate(names):
-        column = table.iloc[:, place]
-        if is_number[place] and np.isinf(column.to_numpy(float)).any():
-            raise ValueError(f"The response {name!r} has infinite values; fix or drop those samples.")
-        if column.nunique() == 1:
-            raise ValueError(
-                f"The response {name!r} is constant ({column.iloc[0]} in every sample), so nothing can "
-                "explain it."
-            )
+        _check_response(name, table.iloc[:, place], is_number[place])
     if len(names) == 1 and (as_classes or not is_number[0] or table.iloc[:, 0].nunique() == 2):
         return _classes(
             table.iloc[:, 0].to_numpy(), names[0], positive_class, is_number[0] and not as_classes
@@ -173,6 +179,21 @@ def _response(table: pd.DataFrame, positive_class: Any, as_classes: bool) -> Res
     if positive_class is not None:
         raise ValueError("positive_class applies to two classes, but y is numeric; leave it out.")
     return Response(table.to_numpy(np.float64), names)
+
+
+def _check_response(name: str, column: pd.Series, is_number: bool) -> None:
+    is_constant = column.nunique() == 1
+    if is_number:
+        values = column.to_numpy(float)
+        if np.isinf(magnitude := np.abs(values).max()):
+            raise ValueError(f"The response {name!r} has infinite values; fix or drop those samples.")
+        refuse_extremes(np.array([name]), np.array([magnitude]))
+        is_constant = np.ptp(values) <= ROUNDING * magnitude
+    if is_constant:
+        raise ValueError(
+            f"The response {name!r} is constant ({column.iloc[0]} in every sample), so nothing can "
+            "explain it."
+        )
 
 
 def _classes(labels: np.ndarray, name: str, positive_class: Any, keep_unit: bool) -> Response:
