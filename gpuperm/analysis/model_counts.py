@@ -124,5 +124,6 @@ def accumulate(
                 done[...] = stop
             run.progress.advance(stop - start)
 
+    run.progress.advance(int(done))
     until_it_fits(run.workers, work)
     return state["totals"]

@@ -1,7 +1,5 @@
 """The measures of the model test, for the real y and for its permutations."""
 
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,6 +8,7 @@ import numpy as np
 from gpuperm.analysis.model_counts import MEASURES, Job, accumulate, draw_cost, fit_whole, validate
 from gpuperm.analysis.model_scores import score_fields
 from gpuperm.analysis.session import Session
+from gpuperm.execution.machine import thread_pool
 from gpuperm.inference.permutations import Arrangements, Shuffles
 from gpuperm.validation.candidates import Candidates, curve_model
 from gpuperm.validation.cross_validation import (
@@ -58,9 +57,10 @@ def measure(
     )
     cpu, y = CpuDevice(), problem.observed
     repeats, curve_press, n_fits = [], np.zeros(len(curve.counts)), 0
-    with session.run(cost.flops(1, n_draws * n_repeats), None) as run, ExitStack() as stack:
-        builders = ThreadPoolExecutor(session.n_threads)
-        stack.callback(builders.shutdown, cancel_futures=True)
+    with (
+        session.run(cost.flops(1, n_draws * n_repeats), None) as run,
+        thread_pool(session.n_threads) as builders,
+    ):
         run.progress.begin("Permutations", n_draws * n_repeats)
         for turn in range(n_repeats):
             outer = list(builders.map(problem.fold, folds.held_out(turn)))

@@ -3,6 +3,7 @@
 import os
 import threading
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
 from numbers import Integral
@@ -22,6 +23,17 @@ def thread_count(n_jobs: int | None) -> int:
     if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
         raise ValueError(f"n_jobs must be None or a whole number other than 0, not {n_jobs!r}.")
     return int(n_jobs) if n_jobs is not None and n_jobs > 0 else max(1, _n_cores() + 1 + (n_jobs or -1))
+
+
+@contextmanager
+def thread_pool(n_threads: int) -> Iterator[ThreadPoolExecutor]:
+    """Ctrl-C or an error does not wait for the work in hand, which ends by itself and is dropped."""
+    pool = ThreadPoolExecutor(n_threads, "gpuperm")
+    try:
+        yield pool
+        pool.shutdown(cancel_futures=True)
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
 
 
 _n_cores = cache(joblib.cpu_count)

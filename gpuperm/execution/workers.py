@@ -8,7 +8,7 @@ from typing import Any, Protocol
 
 from gpuperm.execution.backends import choose_backend
 from gpuperm.execution.batches import Budget
-from gpuperm.execution.machine import blas_threads
+from gpuperm.execution.machine import blas_threads, thread_pool
 from gpuperm_kernels.device import Device
 
 Task = Callable[..., Any]
@@ -93,6 +93,4 @@ def open_workers(backend: Any, n_threads: int, flops: float, data: Any) -> Itera
         elif (device := choose_backend(backend, flops, n_threads)).name == "cuda" or n_threads == 1:
             yield LocalWorkers(device, None, 1)
         else:
-            pool = ThreadPoolExecutor(n_threads, "gpuperm")
-            stack.callback(pool.shutdown, cancel_futures=True)
-            yield LocalWorkers(device, pool, n_threads)
+            yield LocalWorkers(device, stack.enter_context(thread_pool(n_threads)), n_threads)
