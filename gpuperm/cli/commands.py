@@ -7,6 +7,7 @@ import typer
 
 from gpuperm import __version__
 from gpuperm.cli import options
+from gpuperm.cli.compare import compare
 from gpuperm.cli.console import say
 from gpuperm.cli.grouping import with_option_groups
 
@@ -95,6 +96,9 @@ def model(
     estimator = analysis.build_model(model, study, choose_counts=True)
     verdict = analysis.run_model_test(study, estimator, validation, run, n_permutations)
     analysis.write(study, run, _typed(context), None, verdict)
+
+
+app.command()(compare)
 
 
 @app.command()

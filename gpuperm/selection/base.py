@@ -11,17 +11,17 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from gpuperm.estimators.preprocessing import Preprocessing
 from gpuperm.estimators.responses import Responses, are_labels, from_labels, from_numbers, in_row_order
-from gpuperm.selection.samples import Samples
+from gpuperm.inference.design import label_codes
+from gpuperm.inputs.samples import per_sample
+from gpuperm.selection.training import Training
 
 
 def group_codes(X: Any, groups: Any) -> np.ndarray | None:
     """A number for each sample's group. A pandas `groups` is joined to a pandas X by index."""
     if groups is None:
         return None
-    labels = np.asarray(in_row_order(X, groups))
-    if labels.shape != (len(X),) or pd.isna(labels).any():
-        raise ValueError(f"groups must hold one label for each of the {len(X)} samples, with none missing.")
-    return pd.factorize(labels)[0]
+    names = X.index if isinstance(X, pd.DataFrame) else np.arange(len(np.asarray(X)))
+    return label_codes(per_sample("groups", groups, X, np.asarray(names)), np.arange(len(names)))
 
 
 class Selector(SelectorMixin, MultiOutputMixin, Preprocessing):
@@ -34,13 +34,12 @@ class Selector(SelectorMixin, MultiOutputMixin, Preprocessing):
         scaled, values = self._fit_preprocessing(X, y, multi_output=True)
         responses = self._read_responses(values)
         measured = validate_data(self, X, reset=False, dtype=np.float64, ensure_all_finite="allow-nan")
-        codes = group_codes(X if isinstance(X, pd.DataFrame) else measured, groups)
-        samples = Samples(measured, responses.values, codes, self.scale, self.missing)
+        samples = Training(measured, responses.values, group_codes(X, groups), self.scale, self.missing)
         self._record(self._select(scaled.values, samples), responses, flat=values.ndim == 1)
         return self
 
     @abstractmethod
-    def _select(self, X: np.ndarray, samples: Samples) -> np.ndarray:
+    def _select(self, X: np.ndarray, samples: Training) -> np.ndarray:
         """From X, scaled, and `samples.Y`, centred: responses x features, 0 for a feature left out."""
 
     def _read_responses(self, y: np.ndarray) -> Responses:

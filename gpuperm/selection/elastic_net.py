@@ -6,7 +6,7 @@ import numpy as np
 
 from gpuperm.selection.base import SparseRegressor, check_grid, check_number
 from gpuperm.selection.net_path import net_path
-from gpuperm.selection.samples import Samples
+from gpuperm.selection.training import Training
 
 RIDGE_PENALTIES = (0.0, 0.01, 0.1, 1.0, 10.0, 100.0)
 
@@ -17,7 +17,7 @@ class ElasticNet(SparseRegressor):
     Parameters
     ----------
     lambda2
-        The ridge penalty, for columns of unit norm. 0 is the lasso.
+        The ridge penalty, for X scaled so that its longest column has norm 1. 0 is the lasso.
     fraction
         The L1 norm of the coefficients, from 0 to 1 of what it is with no L1 penalty.
     scale, missing
@@ -32,7 +32,7 @@ class ElasticNet(SparseRegressor):
         self.lambda2, self.fraction = lambda2, fraction
         self.scale, self.missing = scale, missing
 
-    def _select(self, X: np.ndarray, samples: Samples) -> np.ndarray:
+    def _select(self, X: np.ndarray, samples: Training) -> np.ndarray:
         check_number("lambda2", self.lambda2)
         fraction = check_number("fraction", self.fraction, up_to=1)
         return np.concatenate([net_path(X, y, self.lambda2, fraction) for y in samples.Y.T])
@@ -71,7 +71,7 @@ class ElasticNetCV(SparseRegressor):
         self.lambda2, self.fractions, self.cv, self.random_state = lambda2, fractions, cv, random_state
         self.scale, self.missing = scale, missing
 
-    def _select(self, X: np.ndarray, samples: Samples) -> np.ndarray:
+    def _select(self, X: np.ndarray, samples: Training) -> np.ndarray:
         penalties = check_grid("lambda2", self.lambda2)
         given = np.arange(101) / 100 if self.fractions is None else self.fractions
         fractions = check_grid("fractions", given, up_to=1)

@@ -13,47 +13,54 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import lars_path
 
 NEWTON_STEPS = 500
+MILD_RIDGE = 1e-2
+"""Under a smaller penalty Newton steps need a close start, so it is approached by factors of 3."""
+
 LARS_SIZE = 1e6
-"""LARS stops at an absolute penalty, so y is brought to this norm, and X to longest columns of norm 1."""
+"""LARS stops at an absolute penalty, so y is brought to this norm."""
 
 
 def net_path(X: np.ndarray, y: np.ndarray, lambda2: float, fractions: np.ndarray) -> np.ndarray:
     """Fractions x features: (1 + lambda2) b, for the b of that L1 norm with least |y - Xb|² + lambda2 |b|².
 
-    X and y are centred, and `fractions` rise. X is first divided by sqrt(n - 1), which gives autoscaled
-    columns the unit norm that lambda2 refers to.
+    X and y are centred, and `fractions` rise. X is first divided by the norm of its longest column, so that
+    autoscaled columns have unit norm, and lambda2 has the same meaning in any units.
     """
-    root = np.sqrt(max(len(X) - 1, 1))
-    X = X / root
     if not (X.T @ y).any():
         return np.zeros((len(fractions), X.shape[1]))
+    longest = np.linalg.norm(X, axis=0).max()
+    X = X / longest
     if len(X) > X.shape[1]:
         basis, X = np.linalg.qr(X)
         y = basis.T @ y
     path = _ridged_path(X, y, lambda2, fractions) if lambda2 else _lasso_path(X, y, fractions)
-    return (1 + lambda2) * path / root
+    return (1 + lambda2) * path / longest
 
 
 def _lasso_path(X: np.ndarray, y: np.ndarray, fractions: np.ndarray) -> np.ndarray:
-    x_size, y_size = np.linalg.norm(X, axis=0).max(), np.linalg.norm(y) / LARS_SIZE
+    y_size = np.linalg.norm(y) / LARS_SIZE
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # of copied columns
-        knots = lars_path(X / x_size, y / y_size, method="lasso", max_iter=50 * len(X))[2].T
+        knots = lars_path(X, y / y_size, method="lasso", max_iter=50 * len(X))[2].T
     knots[np.abs(knots) < 1e-12 * np.abs(knots).max(axis=1, keepdims=True)] = 0  # left by a dropped feature
     norms, distinct = np.unique(np.abs(knots).sum(axis=1), return_index=True)
     if len(norms) == 1:
         return np.zeros((len(fractions), X.shape[1]))
-    return make_interp_spline(norms / norms[-1], knots[distinct], k=1)(fractions) * y_size / x_size
+    return make_interp_spline(norms / norms[-1], knots[distinct], k=1)(fractions) * y_size
 
 
 def _ridged_path(X: np.ndarray, y: np.ndarray, lambda2: float, fractions: np.ndarray) -> np.ndarray:
     rows = np.ascontiguousarray(X.T)
-    ridge = rows @ np.linalg.solve(X @ rows + lambda2 * np.eye(len(X)), y)
-    path, residual = np.zeros((len(fractions), len(rows))), y
-    for index, fraction in enumerate(fractions):
-        if fraction == 1:
-            path[index] = ridge
-        elif fraction:
-            residual, path[index] = _solve(rows, y, lambda2, fraction * np.abs(ridge).sum(), residual)
+    stages = lambda2 * 3.0 ** np.arange(max(0, int(np.log(MILD_RIDGE / lambda2) / np.log(3))), -1, -1)
+    ridges = [rows @ np.linalg.solve(X @ rows + penalty * np.eye(len(X)), y) for penalty in stages]
+    path, start = np.outer(fractions == 1, ridges[-1]), y
+    for index in np.flatnonzero((fractions > 0) & (fractions < 1)):
+        residuals = [start]
+        for penalty, ridge in zip(stages, ridges, strict=True):
+            residual, path[index] = _solve(
+                rows, y, penalty, fractions[index] * np.abs(ridge).sum(), residuals[-1]
+            )
+            residuals.append(residual)
+        start = residuals[1]
     return path
 
 

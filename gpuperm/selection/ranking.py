@@ -8,7 +8,7 @@ import numpy as np
 from gpuperm.estimators import PLS
 from gpuperm.inputs.options import check_choice, check_count
 from gpuperm.selection.base import Selector, check_number
-from gpuperm.selection.samples import Samples, first_least
+from gpuperm.selection.training import Training, first_least
 from gpuperm_kernels.arrays import inverse_root
 from gpuperm_kernels.columns import HeldColumns
 from gpuperm_kernels.spectrum import decompose
@@ -54,7 +54,7 @@ class RankingSelector(Selector):
         self.cv, self.random_state = cv, random_state
         self.scale, self.scale_y, self.missing = scale, scale_y, missing
 
-    def _select(self, X: np.ndarray, samples: Samples) -> np.ndarray:
+    def _select(self, X: np.ndarray, samples: Training) -> np.ndarray:
         check_choice("method", self.method, ("vip", "pls", "pcr"))
         check_number("threshold", self.threshold)
         if self.max_components is not None:
@@ -73,12 +73,12 @@ class RankingSelector(Selector):
         self.importances_ = np.abs(weights) * inverse_root(mean_squares)
         return self.importances_ > self.threshold
 
-    def _pls(self, X: np.ndarray, samples: Samples) -> PLS:
+    def _pls(self, X: np.ndarray, samples: Training) -> PLS:
         most = self.max_components or MOST_PLS_COMPONENTS
         count = samples.best_components(most, self.cv, self.random_state, simpls=False)
         return PLS(count, "nipals", scale="center", scale_y=False).fit(X, samples.Y)
 
-    def _pcr(self, X: np.ndarray, samples: Samples) -> tuple[int, np.ndarray]:
+    def _pcr(self, X: np.ndarray, samples: Training) -> tuple[int, np.ndarray]:
         press = np.zeros(samples.most_components(self.max_components or len(X)))
         for fold in samples.folds(self.cv, self.random_state):
             rotations, loadings = _principal_components(fold.X, fold.Y, len(press))

@@ -7,7 +7,7 @@ import numpy as np
 
 from gpuperm.inputs.options import check_count
 from gpuperm.selection.base import SparseRegressor, check_grid, check_number
-from gpuperm.selection.samples import Samples, first_least
+from gpuperm.selection.training import Training, first_least
 from gpuperm_kernels.arrays import inverse_root
 from gpuperm_kernels.stacked.masked import masked_coefficients
 
@@ -100,7 +100,7 @@ class SparsePLS(SparseRegressor):
         self.n_components, self.eta = n_components, eta
         self.scale, self.scale_y, self.missing = scale, scale_y, missing
 
-    def _select(self, X: np.ndarray, samples: Samples) -> np.ndarray:
+    def _select(self, X: np.ndarray, samples: Training) -> np.ndarray:
         check_count("n_components", self.n_components)
         check_number("eta", self.eta, below=1)
         self.n_components_ = samples.most_components(self.n_components)
@@ -140,7 +140,7 @@ class SparsePLSCV(SparseRegressor):
         self.max_components, self.etas, self.cv, self.random_state = max_components, etas, cv, random_state
         self.scale, self.scale_y, self.missing = scale, scale_y, missing
 
-    def _select(self, X: np.ndarray, samples: Samples) -> np.ndarray:
+    def _select(self, X: np.ndarray, samples: Training) -> np.ndarray:
         check_count("max_components", self.max_components)
         self.etas_ = np.arange(100) / 100 if self.etas is None else check_grid("etas", self.etas, below=1)
         most = samples.most_components(self.max_components)

@@ -6,8 +6,8 @@ import numpy as np
 
 from gpuperm.selection.base import SparseRegressor
 from gpuperm.selection.elastic_net import RIDGE_PENALTIES, ElasticNetCV
-from gpuperm.selection.samples import Samples
 from gpuperm.selection.sparse_pls import SparsePLSCV
+from gpuperm.selection.training import Training
 
 
 class SparsePLSElasticNet(SparseRegressor):
@@ -41,9 +41,9 @@ class SparsePLSElasticNet(SparseRegressor):
         self.cv, self.random_state = cv, random_state
         self.scale, self.scale_y, self.missing = scale, scale_y, missing
 
-    def _select(self, X: np.ndarray, samples: Samples) -> np.ndarray:
+    def _select(self, X: np.ndarray, samples: Training) -> np.ndarray:
         splits = samples.splits(self.cv, self.random_state)
-        shared = {"cv": splits, "scale": self.scale, "missing": self.missing}
+        shared: dict[str, Any] = {"cv": splits, "scale": self.scale, "missing": self.missing}
         self.sparse_pls_ = SparsePLSCV(self.max_components, self.etas, scale_y=False, **shared)
         kept = self.sparse_pls_.fit(samples.X, samples.Y).support_
         self.elastic_net_ = ElasticNetCV(self.lambda2, self.fractions, **shared)

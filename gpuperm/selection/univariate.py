@@ -6,7 +6,7 @@ from sklearn.feature_selection import f_regression
 
 from gpuperm.inputs.options import check_share
 from gpuperm.selection.base import Selector
-from gpuperm.selection.samples import Samples
+from gpuperm.selection.training import Training
 
 
 class FDRSelector(Selector):
@@ -27,7 +27,7 @@ class FDRSelector(Selector):
     def __init__(self, alpha: float = 0.05, *, missing: str = "auto") -> None:
         self.alpha, self.missing = alpha, missing
 
-    def _select(self, X: np.ndarray, samples: Samples) -> np.ndarray:
+    def _select(self, X: np.ndarray, samples: Training) -> np.ndarray:
         check_share("alpha", self.alpha)
         varies = self.x_factor_ > 0
         # A correlation that rounds to above 1 gives a negative F, whose own p-value would be 1.

@@ -38,18 +38,24 @@ def test_matches_r(shared, name, response):
 
 
 @pytest.mark.parametrize("shape", [(20, 50), (50, 10)])
-@pytest.mark.parametrize("lambda2", [0, 1e-4, 0.1, 100])
+@pytest.mark.parametrize("lambda2", [0, 1e-6, 0.1, 100])
 @pytest.mark.parametrize("units", [1e-9, 1e9])
 def test_the_whole_path_is_optimal(shape, lambda2, units):
     X, y = latent_data(*shape)
     assert_optimal(oracle.scaled(X), units * (y - y.mean()), lambda2, np.arange(1, 21) / 20)
 
 
-@pytest.mark.parametrize("lambda2", [0, 1e-4, 0.01])
+@pytest.mark.parametrize("lambda2", [0, 1e-7, 1e-4, 0.01])
 def test_the_path_is_optimal_on_spectra(shared, lambda2):
     X, others = load(shared, "corn_m5")
     y = others["oil"].to_numpy()[:45]
     assert_optimal(oracle.scaled(X.to_numpy()[:45]), y - y.mean(), lambda2, np.arange(1, 101) / 100)
+
+
+def test_unscaled_features_give_the_same_model_in_any_units():
+    X, y = latent_data(20, 50)
+    small, large = (ElasticNet(scale="center").fit(X * units, y).coef_ * units for units in (1e-6, 1e6))
+    assert_close(small, large)
 
 
 def test_copies_of_a_feature_share_its_weight():

@@ -19,6 +19,9 @@ METHODS = [
     selection.SparsePLSElasticNet(2, [0.3, 0.8], **SMALL_NET),
     selection.FDRSelector(),
     *(selection.RankingSelector(method, cv=3) for method in ("pls", "pcr", "vip")),
+    selection.GeneticSelector(
+        2, population_size=6, patience=1, cv=2, outer_cv=2, near_constant=0, random_state=0
+    ),
 ]
 every_method = pytest.mark.parametrize("method", METHODS, ids=lambda method: type(method).__name__)
 
@@ -63,6 +66,10 @@ def test_names_are_kept_and_pandas_input_is_joined_by_index(method):
         (selection.ElasticNet(fraction=np.nan), "fraction must be at least 0 and at most 1"),
         (selection.FDRSelector(5), "alpha"),
         (selection.RankingSelector("lasso"), "method must be one of"),
+        (selection.GeneticSelector(population_size=1), "population_size"),
+        (selection.GeneticSelector(crossover_rate=2), "crossover_rate"),
+        (selection.GeneticSelector(near_constant=30), "lower near_constant"),
+        (selection.GeneticSelector(backend="tpu"), "backend"),
     ],
 )
 def test_bad_options_are_refused(method, message):
@@ -74,7 +81,7 @@ def test_bad_data_is_refused():
     X, y = latent_data(24, 10)
     for arguments, message in [
         ((np.where(y > 5, "a", "b"),), "0/1 column"),
-        ((y, np.arange(5)), "one label for each"),
+        ((y, np.arange(5)), "groups has 5"),
         ((y, np.zeros(24)), "at least two groups"),
     ]:
         with pytest.raises(ValueError, match=message):

@@ -24,7 +24,7 @@ class Fold(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Samples:
+class Training:
     """X as measured, with its gaps; Y as samples x responses; and how X is to be filled and scaled."""
 
     X: np.ndarray

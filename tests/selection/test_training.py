@@ -1,7 +1,7 @@
 import numpy as np
 from numpy.testing import assert_array_equal
 
-from gpuperm.selection.samples import Samples, first_least
+from gpuperm.selection.training import Training, first_least
 from tests import oracle
 from tests.estimators.support import assert_close, latent_data
 
@@ -10,7 +10,7 @@ def test_a_fold_is_filled_and_scaled_by_its_training_rows():
     X, Y = latent_data(12, 4, 2)
     X = np.abs(X)
     X[[0, 11], 0], X[10, 0] = np.nan, 1e-6
-    fold = Samples(X, Y, None, "pareto", "auto").fold(np.arange(9), np.arange(9, 12))
+    fold = Training(X, Y, None, "pareto", "auto").fold(np.arange(9), np.arange(9, 12))
     filled = np.where(np.isnan(X), np.nanmin(X[:9, 0]) / 2, X)
     assert_close(np.vstack([fold.X, fold.X_held]), oracle.scaled(filled, "pareto", like=filled[:9]))
     assert_close(np.vstack([fold.Y, fold.Y_held]), Y - Y[:9].mean(axis=0))
@@ -18,7 +18,7 @@ def test_a_fold_is_filled_and_scaled_by_its_training_rows():
 
 def test_groups_stay_whole_and_cap_the_folds():
     groups = np.arange(12) % 4
-    splits = Samples(*latent_data(12, 4, 2), groups, "unit", "auto").splits(10, 0)
+    splits = Training(*latent_data(12, 4, 2), groups, "unit", "auto").splits(10, 0)
     assert sorted(tuple(groups[held]) for _, held in splits) == [(group,) * 3 for group in range(4)]
 
 

@@ -1,0 +1,26 @@
+"""Write a comparison to a folder."""
+
+from collections.abc import Mapping
+from os import PathLike
+from typing import Any
+
+from gpuperm.figures import to_files
+from gpuperm.output import spreadsheet, summary
+from gpuperm.output.folder import FIGURES, SUMMARY, write_files
+from gpuperm.selection.result import Comparison
+
+
+def save(
+    result: Comparison,
+    folder: str | PathLike[str],
+    *,
+    overwrite: bool,
+    source: Mapping[str, Any] | None = None,
+) -> None:
+    files = {
+        "comparison.csv": spreadsheet.to_csv(result.to_frame().reset_index()),
+        "frequencies.csv": spreadsheet.to_csv(result.frequencies.reset_index()),
+        **{f"{FIGURES}/frequencies.{kind}": content for kind, content in to_files(result.plot()).items()},
+    }
+    files[SUMMARY] = summary.run_json({"comparison": result}, source, [*files, SUMMARY])
+    write_files(folder, files, overwrite)
