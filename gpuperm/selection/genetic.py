@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import stats
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils import check_random_state
+from sklearn.utils import check_random_state, gen_batches
 
 from gpuperm.execution.backends import choose_backend
 from gpuperm.inputs.missing import fill_values
@@ -14,9 +14,10 @@ from gpuperm.inputs.options import check_count
 from gpuperm.selection.base import Selector, check_number
 from gpuperm.selection.evolution import evolve
 from gpuperm.selection.training import Training, first_least, stack
+from gpuperm_kernels.arrays import namespace
 from gpuperm_kernels.stacked.masked import masked_press
 
-HOST_VALUES, DEVICE_VALUES = 1 << 16, 1 << 25
+HOST_VALUES, DEVICE_VALUES = 1 << 17, 1 << 25
 """The size of a batch's largest array: one that stays in the cache, or one that fills a GPU."""
 
 USUAL_GENERATIONS = 100
@@ -42,21 +43,28 @@ class Fitness:
         self.total = samples.held_squares(splits)
         self.backend = choose_backend(backend, 4.0 * n_masks * self.n_components * folds.X.size)
         self.folds = [self.backend.upload(array) for array in folds]
-        n_folds, _, n_features = folds.X.shape
-        per_mask = n_folds * max(n_features * samples.Y.shape[1], len(samples.X) * self.n_components)
-        self.batch = max(
-            1, (HOST_VALUES if isinstance(self.folds[0], np.ndarray) else DEVICE_VALUES) // per_mask
-        )
+        per_fit = max(samples.X.shape[1] * samples.Y.shape[1], len(samples.X) * self.n_components)
+        budget = HOST_VALUES if isinstance(self.folds[0], np.ndarray) else DEVICE_VALUES
+        self.fits_at_once = max(1, budget // per_fit)
 
     def press(self, masks: np.ndarray) -> np.ndarray:
         """Masks x numbers of components."""
+        batches = np.array_split(masks, -(-len(masks) // self.fits_at_once))
+        return np.concatenate([self._batch_press(batch) for batch in batches])
+
+    def _batch_press(self, masks: np.ndarray) -> np.ndarray:
         X, Y, X_held, Y_held = self.folds
-        batches = np.array_split(masks.astype(np.float64), -(-len(masks) // self.batch))
-        errors = (
-            masked_press(X, Y, X_held, Y_held, self.backend.upload(part), self.n_components)
-            for part in batches
+        used = np.flatnonzero(masks.any(axis=0))
+        if 2 * len(used) < masks.shape[1]:  # as the population converges
+            masks, columns = masks[:, used], self.backend.upload(used)
+            X, X_held = (namespace(X).take(part, columns, axis=2) for part in (X, X_held))
+        weights, step = self.backend.upload(masks.astype(np.float64)), self.fits_at_once // len(masks)
+        # Many masks on a few folds, and not the reverse: that gives the largest GEMMs.
+        press = sum(
+            masked_press(X[part], Y[part], X_held[part], Y_held[part], weights, self.n_components)
+            for part in gen_batches(len(X), step)
         )
-        return np.concatenate([self.backend.download(part) for part in errors])
+        return self.backend.download(press)
 
     def __call__(self, masks: np.ndarray) -> np.ndarray:
         # Rounded, so that equal models tie on every back end.
