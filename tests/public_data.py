@@ -22,7 +22,7 @@ _NOT_FEATURES = {
 
 @cache
 def _read(shared, name):
-    return pd.read_csv(next(shared.glob(f"*/{name}.csv*")), index_col=0, float_precision="round_trip")
+    return pd.read_csv(next(shared.glob(f"*/{name}.csv*")), index_col=0)
 
 
 def load(shared, name):

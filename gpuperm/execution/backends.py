@@ -84,7 +84,7 @@ def disagreement(device: Device) -> str | None:
     refits = ColumnRefits(make_pool(observed, members, Statistic.STUDENTIZED, refit_osc=True))
     order, old = rng.permutation(20).astype(np.int32), columns.take(members)
     actual = device.download(refits.fused(device, members, old, device.upload(order[None])))
-    expected = refits.general(CpuDevice(), members[:, None], old[:, None], old[:, None, order])
+    expected = refits.stacked(CpuDevice(), members, old, old[:, order])[..., None]
     if not np.allclose(actual, expected, rtol=1e-8, atol=0):
         return f"its refits differ from the CPU's ({actual.ravel()} against {expected.ravel()})."
     return None

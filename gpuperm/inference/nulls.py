@@ -22,7 +22,7 @@ from gpuperm_kernels.subset_refits import SubsetRefits
 # Work that is not a matrix product, in the flops that a product would do in the same time.
 SHUFFLE_FLOPS = 60
 LOOP_FLOPS = 60
-STACKED_FLOPS = 15
+STACKED_FLOPS = 6
 
 
 class Null(Protocol):
@@ -121,7 +121,7 @@ def column_cost(refits: ColumnRefits) -> Cost:
     (n_samples, rank), n_responses = observed.spectrum.vectors.shape, observed.responses.shape[1]
     n_steps = observed.recipe.n_components + 2 * observed.recipe.n_orthogonal
     stacked = (
-        np.isnan(refits.slack).sum() / max(len(refits.slack), 1) * STACKED_FLOPS * 4 * n_samples * rank**2
+        np.isnan(refits.slack).sum() / max(len(refits.slack), 1) * STACKED_FLOPS * 10 * n_samples * rank**2
     )
     per_value = fused_flops(n_samples, rank, n_responses, n_steps) + stacked
     return Cost(
@@ -177,8 +177,9 @@ class SubsetNull:
         members, which = np.unique(subsets, return_inverse=True)
         rows, which = device.upload(self.refits.pool.columns.take(members)), device.upload(which.reshape(-1))
         new = self.shuffles.shuffle(device, rows, which, device.upload(counters.reshape(-1)))
-        old = namespace(rows).take(rows, which, axis=0)
-        return self.refits(device, subsets, old.reshape(*subsets.shape, -1), new.reshape(*subsets.shape, -1))
+        return self.refits(
+            device, subsets, rows, which.reshape(subsets.shape), new.reshape(*subsets.shape, -1)
+        )
 
     def count_refits(self, draws: np.ndarray) -> int:
         shared = int(draws[self.refits.pool.features].min())

@@ -30,13 +30,14 @@ class ColumnRefits:
         size = max(1, device.batch_values // self.general.values_per_refit(1))
         for first in range(0, len(places), size):
             place, draw = places[first : first + size], draws[first : first + size]
-            old = columns[place]
-            new = np.take_along_axis(old, permutations[draw], axis=1)
-            refitted = self.general(
-                device, members[place, None], device.upload(old[:, None]), device.upload(new[:, None])
-            )
-            values[place, :, draw] = refitted[:, 0]
+            new = columns[place[:, None], permutations[draw]]
+            values[place, :, draw] = self.stacked(device, members[place], columns[place], new)
         return device.upload(values)
+
+    def stacked(self, device: Device, members: np.ndarray, old: np.ndarray, new: np.ndarray) -> np.ndarray:
+        """Statistics (m, q) from the stacked core, when each member goes from its row of `old` to `new`."""
+        arrays = old, np.arange(len(old))[:, None], new[:, None]
+        return self.general(device, members[:, None], *map(device.upload, arrays))[:, 0]
 
     def fused(self, device: Device, members: np.ndarray, columns: np.ndarray, permutations: Array) -> Array:
         """The same from the fused loop alone: NaN where it does not settle."""

@@ -23,7 +23,8 @@ SUBSETS = np.array([[0, 3, 4], [6, 1, 2], [5, 2, 3]])
     ],
     ids=str,
 )
-def test_matches_the_textbook(device, name, recipe, n_responses, refit_osc):
+@pytest.mark.parametrize("is_crowded", [False, True], ids=["Lanczos", "LAPACK"])
+def test_matches_the_textbook(device, name, recipe, n_responses, refit_osc, is_crowded):
     X, Y, tolerance = problem(name, n_responses)
     if recipe.tol:
         recipe = Recipe(3, 1, tol=recipe.tol * np.linalg.svd(X, compute_uv=False)[1])
@@ -35,10 +36,11 @@ def test_matches_the_textbook(device, name, recipe, n_responses, refit_osc):
     observed = observe(X, Y, recipe)
     for statistic in refits[0].keys() - ({"studentized"} if recipe.tol else set()):
         pool = make_pool(observed, POOL, STATISTICS[statistic], refit_osc)
-        old = pool.columns.take(SUBSETS.ravel()).reshape(orders.shape)
-        values = SubsetRefits(pool)(
-            device, SUBSETS, device.upload(old), device.upload(np.take_along_axis(old, orders, 2))
-        )
+        rows = pool.columns.take(np.arange(len(POOL)))
+        new = np.take_along_axis(rows[SUBSETS], orders, 2)
+        refitter = SubsetRefits(pool)
+        refitter.is_crowded = is_crowded
+        values = refitter(device, SUBSETS, *map(device.upload, (rows, SUBSETS, new)))
         expected = np.array(
             [refit[statistic][POOL[subset]] for refit, subset in zip(refits, SUBSETS, strict=True)]
         )

@@ -25,6 +25,11 @@ class CpuDevice:
     batch_values = 1 << 20
     batch_flops = 1e9
 
+    def __init__(self) -> None:
+        # glibc keeps freed blocks up to the size of the largest it has unmapped. Without this one, each
+        # batch would fault its arrays in anew, which can cost as much as the refits.
+        np.empty(31 << 20, np.uint8)
+
     def upload(self, host: np.ndarray) -> np.ndarray:
         return np.ascontiguousarray(host)
 

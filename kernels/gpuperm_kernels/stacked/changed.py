@@ -10,7 +10,7 @@ from gpuperm_kernels.arrays import Array, beside, column_dots, inverse_root, nam
 from gpuperm_kernels.limits import CANCELLATION
 from gpuperm_kernels.recipe import Recipe, Statistic
 from gpuperm_kernels.stacked import diagonal
-from gpuperm_kernels.stacked.dosc import lanczos_scores
+from gpuperm_kernels.stacked.dosc import lanczos_scores, lapack_scores
 from gpuperm_kernels.stacked.pls import Kernel, no_vectors, pls
 
 SOLVE_CONDITION = 1e9
@@ -35,17 +35,22 @@ def refit_gram(
     readers: Array,
     recipe: Recipe,
     statistic: Statistic,
-    start: Array,
+    start: Array | None,
     rounded: Array,
 ) -> tuple[Array, Array]:
-    """From a kernel (m, d, d) of full rank, whose entries were rounded at the size `rounded` (m,)."""
+    """From a kernel (m, d, d) of full rank, whose entries were rounded at the size `rounded` (m,).
+
+    Lanczos steps from `start` (m, d, 1) find the DOSC scores; with None, for NumPy only, LAPACK does.
+    """
     xp = namespace(gram)
 
     def kernel(vectors: Array) -> Array:
         return gram @ vectors
 
     removed, settled = no_vectors(fitted), rounded > 0
-    if recipe.n_orthogonal:
+    if recipe.n_orthogonal and start is None:
+        removed = lapack_scores(gram, fitted, recipe.n_orthogonal)
+    elif recipe.n_orthogonal:
         removed, settled = lanczos_scores(kernel, fitted, start, recipe.n_orthogonal)
     if recipe.cuts:
         eigenvalues, basis = xp.linalg.eigh(gram)
@@ -55,7 +60,7 @@ def refit_gram(
         return _refit_diagonal(xp.sqrt(xp.abs(eigenvalues))[..., None], recipe, statistic, *rotated), settled
     components = pls(kernel, fitted, recipe.n_components, simpls=recipe.simpls, removed=removed)
     # A generic vector among the right-hand sides measures the inverse, which a near loss of rank blows up.
-    generic = xp.broadcast_to(beside(gram, generic_vector(gram.shape[-1])), start.shape)
+    generic = xp.broadcast_to(beside(gram, generic_vector(gram.shape[-1])), (*gram.shape[:-1], 1))
     fit = components.scores @ components.loadings
     solved = xp.linalg.solve(
         gram, xp.concat([generic, readers if statistic == Statistic.STUDENTIZED else fit], axis=-1)

@@ -1,6 +1,9 @@
 """The DOSC scores: the leading eigenvectors of AKA, where A projects the fitted responses out."""
 
+import math
+
 import numpy as np
+from scipy.linalg.lapack import dsyevr
 
 from gpuperm_kernels.arrays import Array, beside, column_dots, inverse_root, namespace
 from gpuperm_kernels.stacked.pls import Kernel, orthonormalize, project_out
@@ -16,6 +19,31 @@ def exact_scores(singular_values: Array, fitted: Array, n_orthogonal: int) -> Ar
     return xp.linalg.svd(project_out(factor, orthonormalize(fitted)), full_matrices=False)[0][
         ..., :n_orthogonal
     ]
+
+
+def lanczos_steps(eigenvalues: np.ndarray, fitted: np.ndarray, n_orthogonal: int) -> float:
+    """About how many steps the scores take, on a kernel like this diagonal one."""
+    basis = orthonormalize(fitted)
+    projected = project_out(project_out(np.diag(eigenvalues), basis).T, basis)
+    last, following = np.linalg.eigvalsh(projected)[::-1][n_orthogonal - 1 : n_orthogonal + 1]
+    gap = (last - following) / max(following - eigenvalues[-1], 1e-12 * last)
+    return -math.log(LANCZOS_RESIDUAL) / 2 / math.asinh(math.sqrt(max(gap, 1e-18)))
+
+
+def lapack_scores(gram: np.ndarray, fitted: np.ndarray, n_orthogonal: int) -> np.ndarray:
+    """The scores of NumPy kernels (m, d, d), one at a time: quicker than many Lanczos steps."""
+    basis, size = orthonormalize(fitted), gram.shape[-1]
+    images = gram @ basis
+    images -= basis @ (basis.mT @ images) / 2
+    left, right = np.concatenate([basis, images], axis=-1), np.concatenate([images, basis], axis=-1)
+    scores = np.full((len(gram), size, n_orthogonal), np.nan)
+    for place in np.flatnonzero(np.isfinite(images).all(axis=(1, 2))):
+        projected = (gram[place] - left[place] @ right[place].T).T
+        _, vectors, _, _, failed = dsyevr(
+            projected, range="I", lower=1, il=size - n_orthogonal + 1, iu=size, overwrite_a=1
+        )
+        scores[place] = np.nan if failed else vectors[:, ::-1]
+    return scores
 
 
 def lanczos_scores(kernel: Kernel, fitted: Array, start: Array, n_orthogonal: int) -> tuple[Array, Array]:
