@@ -25,22 +25,22 @@ class CandidateFits:
 
     def __init__(self, problem: Problem, fold: Fold, candidates: Candidates) -> None:
         self.fold, self.models = fold, [problem.fold_model(fold, recipe) for recipe in candidates.passes]
-        # For each pass, the candidate that each number of components is.
-        self.places = [
-            {
-                recipe.n_components: place
-                for place, recipe in enumerate(candidates.recipes)
-                if recipe.n_orthogonal == longest.n_orthogonal
-            }
-            for longest in candidates.passes
-        ]
+        # Where each candidate is among the components of all passes, laid end to end.
+        ends = np.cumsum([0, *(recipe.n_components for recipe in candidates.passes)])
+        starts = {recipe.n_orthogonal: start for recipe, start in zip(candidates.passes, ends, strict=False)}
+        self.places = np.array(
+            [starts[recipe.n_orthogonal] + recipe.n_components - 1 for recipe in candidates.recipes]
+        )
 
-    def residuals(self, device: Device, responses: Array) -> Iterator[tuple[int, Array]]:
-        """Each candidate's place, and its held-out residuals."""
-        for model, places in zip(self.models, self.places, strict=True):
-            for count, residuals in enumerate(model.residuals(device, responses), 1):
-                if count in places:
-                    yield places[count], residuals
+    def pick(self, device: Device, by_pass: list[Array]) -> Array:
+        """From arrays over each pass's components to one over the candidates."""
+        if len(by_pass) == 1:
+            return by_pass[0][self.places[0] :]
+        return namespace(by_pass[0]).concatenate(by_pass)[device.resident(self.places)]
+
+    def residuals(self, device: Device, responses: Array) -> Array:
+        """(candidates, q, held out, draws)."""
+        return self.pick(device, [model.residuals(device, responses) for model in self.models])
 
 
 class InnerFold(NamedTuple):
@@ -94,42 +94,42 @@ class Repeat:
         xp, n_draws = namespace(responses), responses.shape[-1]
         inner_press = xp.zeros((self.n_candidates, self.n_choices, n_draws))
         for fits, choices, rows in self.inner:
-            scored = {
-                place: device.resident(rows) @ _squares(left)
-                for place, left in fits.residuals(device, responses)
-            }
-            inner_press[:, device.resident(choices)] += xp.stack(
-                [scored[place] for place in range(self.n_candidates)]
+            inner_press[:, device.resident(choices)] += device.resident(rows) @ _squares(
+                fits.residuals(device, responses)
             )
         chosen = fewest_best(inner_press)
         press, residuals = xp.zeros((self.n_candidates, n_draws)), xp.empty_like(responses)
         for fits, choice in zip(self.outer, self.choice_of, strict=True):
-            kept = None
-            for place, left in fits.residuals(device, responses):
-                press[place] += xp.sum(_squares(left), axis=0)
-                kept = left if kept is None else xp.where(chosen[choice] == place, left, kept)
-            residuals[:, device.resident(fits.fold.held_out)] = kept
+            left = fits.residuals(device, responses)
+            kept = (
+                left
+                if self.n_candidates == 1
+                else xp.take_along_axis(left, chosen[choice][None, None, None], axis=0)
+            )
+            residuals[:, device.resident(fits.fold.held_out)] = kept[0]
+            press += xp.sum(_squares(left), axis=1)
         return Outcome(press, residuals)
 
 
 def _squares(residuals: Array) -> Array:
-    """Summed over the responses."""
-    return residuals[0] ** 2 if len(residuals) == 1 else namespace(residuals).sum(residuals**2, axis=0)
+    """(..., q, rows, draws), squared in place and summed over the responses."""
+    residuals *= residuals
+    return (
+        residuals[..., 0, :, :] if residuals.shape[-3] == 1 else namespace(residuals).sum(residuals, axis=-3)
+    )
 
 
 def explained_shares(device: Device, whole: CandidateFits, responses: Array) -> Array:
     """R²X and R²Y of each candidate, fitted on all rows: (2, candidates, draws)."""
     xp, eigenvalues = namespace(responses), device.upload(whole.fold.singular_values**2)
-    shares = xp.empty((2, sum(map(len, whole.places)), responses.shape[-1]))
-    for model, places in zip(whole.models, whole.places, strict=True):
+    of_x, of_y = [], []
+    for model in whole.models:
         _, scores, loadings = model.fit(device, responses)
-        of_x = xp.cumsum(eigenvalues @ scores**2, axis=0)[model.refits.recipe.n_orthogonal :] / xp.sum(
-            eigenvalues
-        )
-        of_y = xp.cumsum(xp.sum(loadings**2, axis=1), axis=0) / total_squares(responses)
-        for count, place in places.items():
-            shares[0, place], shares[1, place] = of_x[count - 1], of_y[count - 1]
-    return shares
+        of_x.append(xp.cumsum(eigenvalues @ scores**2, axis=0)[model.refits.recipe.n_orthogonal :])
+        of_y.append(xp.cumsum(xp.sum(loadings**2, axis=1), axis=0))
+    return xp.stack(
+        [whole.pick(device, of_x) / xp.sum(eigenvalues), whole.pick(device, of_y) / total_squares(responses)]
+    )
 
 
 def total_squares(responses: Array) -> Array:

@@ -1,6 +1,5 @@
 """A training set in its own eigenbasis, and held-out predictions from it for many responses at once."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -80,8 +79,7 @@ class FoldModel:
             return means, fitted[:0], means[:0]
         if self.mixing is None:
             return means, *self.refits(device, fitted)
-        # Scaling the user's responses weighs the independent ones by a square root of M diag(1 / variance)
-        # M'.
+        # Scaling the user's responses weighs the independent ones by a root of M diag(1 / variance) M'.
         mixing = device.resident(self.mixing)
         deviations = (mixing.T @ (responses - means).reshape(len(mixing), -1)).reshape(
             -1, *responses.shape[1:]
@@ -91,15 +89,19 @@ class FoldModel:
         scores, loadings = self.refits(device, _mix(root, fitted))
         return means, scores, _mix(xp.linalg.inv(root), loadings.transpose(1, 0, 2)).transpose(1, 0, 2)
 
-    def residuals(self, device: Device, responses: Array) -> Iterator[Array]:
-        """Held-out residuals (q, held out, draws) with 1, 2, ... components."""
+    def residuals(self, device: Device, responses: Array) -> Array:
+        """Held-out residuals with 1, 2, ... components: (components, q, held out, draws)."""
+        xp = namespace(responses)
         means, scores, loadings = self.fit(device, responses)
-        residuals = responses[:, device.resident(self.fold.held_out)] - means
+        left = responses[:, device.resident(self.fold.held_out)] - means
+        out = xp.empty((self.n_components, *left.shape))
         predicted = device.resident(self.fold.predictor) @ scores[self.refits.recipe.n_orthogonal :]
-        for component in range(self.n_components):
-            if component < len(loadings):
-                residuals = residuals - predicted[component] * loadings[component][:, None]
-            yield residuals
+        if len(loadings):
+            xp.multiply(predicted[:, None], loadings[:, :, None], out=out[: len(loadings)])
+        for component in range(len(loadings)):
+            left = xp.subtract(left, out[component], out=out[component])
+        out[len(loadings) :] = left  # components beyond the fold's rank add nothing
+        return out
 
 
 def _mix(matrices: Array, vectors: Array) -> Array:

@@ -23,7 +23,7 @@ def _chunk_length(n_samples: int, n_refits: int) -> int:
 class CpuDevice:
     name = "cpu"
     batch_values = 1 << 20
-    batch_flops = 1e9
+    batch_flops = 4e9
 
     def __init__(self) -> None:
         # glibc keeps freed blocks up to the size of the largest it has unmapped. Without this one, each
