@@ -22,7 +22,8 @@ def score_fields(problem: Problem, counts: tuple[int, int], folds: list[Fold]) -
     names = ("predictive 1", "orthogonal 1" if shows_orthogonal else "predictive 2")[: min(2, sum(counts))]
     y = problem.responses[problem.units] @ problem.mixing
     scores = problem.whole.basis[:-1].T @ _leading_scores(problem, problem.whole, recipe, shows_orthogonal)
-    scores *= np.where(y[:, 0] @ scores < 0, -1, 1)
+    # The second score may be orthogonal to y, so its largest entry sets its sign.
+    scores *= np.where([y[:, 0] @ scores[:, 0] < 0, -scores[:, 1].min() > scores[:, 1].max()], -1, 1)
     held_out = np.empty_like(scores)
     for fold in folds:
         leading = _leading_scores(problem, fold, recipe, shows_orthogonal)
