@@ -1,0 +1,138 @@
+"""Both tests written the slow way, on the models of `tests.oracle`."""
+
+import numpy as np
+
+from tests import oracle
+from tests.analysis.support import as_matrix
+
+
+def parameters(model):
+    given = model.get_params()
+    is_opls = type(model).__name__ in ("OPLS", "OPLSDA")
+    return {"n_orthogonal": 0, "tol": None, "algorithm": "simpls", "is_opls": is_opls} | given
+
+
+def scales_y(y, model):
+    return y.ndim == 2 and model.scale_y
+
+
+def prepared(X, y, model, blocks=None):
+    """X and Y as the feature test fits them."""
+    blocks = np.zeros(len(X)) if blocks is None else blocks
+    same = np.equal.outer(blocks, blocks)
+    X, Y = (values - same @ values / same.sum(axis=1)[:, None] for values in (X, as_matrix(y)))
+    return oracle.scaled(X, model.scale), oracle.scaled(Y, "unit" if scales_y(y, model) else "center")
+
+
+def fit(X, Y, model, counts=None):
+    """The coefficients on X, and scores that span what the model explains of X."""
+    given = parameters(model)
+    n_components, n_orthogonal = counts or (given["n_components"], given["n_orthogonal"])
+    if given["is_opls"]:
+        return oracle.opls(X, Y, n_components or np.linalg.matrix_rank(Y), n_orthogonal)
+    Z, W, P = oracle.dosc(X, Y, n_orthogonal, given["tol"])
+    beta, _, scores = oracle.pls(Z, Y, n_components, given["algorithm"])
+    return beta - W @ (P.T @ beta), np.hstack([X @ W, scores])
+
+
+def refit(X, Y, model, replaced, statistic, refit_osc=True):
+    given = parameters(model)
+    counts = given["n_components"], given["n_orthogonal"]
+    if given["is_opls"]:  # for one response it predicts as PLS does
+        counts = 1 + given["n_orthogonal"], 0
+    return oracle.refit(X, Y, replaced, *counts, given["tol"], refit_osc, given["algorithm"])[statistic]
+
+
+def column_null(X, Y, model, orders, statistic, refit_osc=True, features=None):
+    """Draws x features x responses."""
+    features = range(X.shape[1]) if features is None else features
+    return np.array([[refit(X, Y, model, {j: o}, statistic, refit_osc)[j] for j in features] for o in orders])
+
+
+def exceeds(null, observed):
+    return np.abs(null) >= np.abs(observed) * (1 - 1e-7) - 1e-12
+
+
+def sampled_p(null, observed):
+    return (1 + exceeds(null, observed).sum(axis=0)) / (1 + len(null))
+
+
+def step_down(null, observed):
+    """For each test, the draws in which it or a weaker one reaches it: then made monotone."""
+    null, observed = np.abs(null).reshape(len(null), -1), np.abs(observed).ravel()
+    counts = np.array([exceeds(null[:, observed <= value].max(axis=1), value).sum() for value in observed])
+    return np.array([counts[observed >= value].max() for value in observed])
+
+
+def predict(X, y, Y, model, train, test, counts=None):
+    mean = Y[train].mean(axis=0)
+    if not (varies := np.ptp(Y[train], axis=0) > 0).any():
+        return mean
+    sd = np.where(varies, Y[train].std(axis=0, ddof=1), 1) if scales_y(y, model) else 1
+    beta = fit(oracle.scaled(X[train], model.scale), (Y[train] - mean) / sd, model, counts)[0]
+    return oracle.scaled(X[test], model.scale, like=X[train]) @ beta * sd + mean
+
+
+def cross_predict(X, y, Y, model, folds, counts=None):
+    predictions = np.empty_like(Y)
+    for fold in np.unique(folds):
+        predictions[folds == fold] = predict(X, y, Y, model, folds != fold, folds == fold, counts)
+    return predictions
+
+
+def best_counts(X, y, Y, model, repeats, candidates):
+    def press(counts):
+        return sum(np.sum((Y - cross_predict(X, y, Y, model, folds, counts)) ** 2) for folds in repeats)
+
+    return min(candidates, key=press)
+
+
+def nested_predict(X, y, Y, model, folds, parts, candidates):
+    """Each fold's counts come from a cross-validation over the parts that it does not touch."""
+    predictions = np.empty_like(Y)
+    for fold in np.unique(folds):
+        inner = ~np.isin(parts, parts[folds == fold])
+        counts = best_counts(X[inner], y, Y[inner], model, [parts[inner]], candidates)
+        predictions[folds == fold] = predict(X, y, Y, model, folds != fold, folds == fold, counts)
+    return predictions
+
+
+def held_out_measures(Y, predictions, is_classes):
+    errors = (Y - predictions) ** 2
+    measures = {"q2": 1 - errors.sum() / np.sum((Y - Y.mean(axis=0)) ** 2), "rmsecv": errors.mean() ** 0.5}
+    if not is_classes:
+        return measures
+    gaps = [
+        np.subtract.outer(score[y > 0], score[y == 0]) for score, y in zip(predictions.T, Y.T, strict=True)
+    ]
+    if Y.shape[1] == 1:
+        Y, predictions = np.hstack([1 - Y, Y]), np.hstack([1 - predictions, predictions])
+    return measures | {
+        "auroc": np.mean([np.mean((np.sign(gap.round(10)) + 1) / 2) for gap in gaps]),
+        "misclassified": np.sum(predictions.argmax(axis=1) != Y.argmax(axis=1)),
+    }
+
+
+def fitted_measures(X, Y, model, counts=None):
+    X, Y = oracle.scaled(X, model.scale), Y - Y.mean(axis=0)
+    beta, scores = fit(X, Y, model, counts)
+    return {
+        "r2x": np.sum((np.linalg.qr(scores)[0].T @ X) ** 2) / np.sum(X**2),
+        "r2y": 1 - np.sum((Y - X @ beta) ** 2) / np.sum(Y**2),
+    }
+
+
+def model_measures(X, y, model, repeats, parts=None, candidates=None):
+    """Means over the `repeats` of fold labels. With `candidates`, the counts are chosen."""
+    Y = as_matrix(y)
+    Y = Y / Y.std(axis=0, ddof=1) if scales_y(y, model) else Y
+    if candidates is None:
+        counts, predictions = None, [cross_predict(X, y, Y, model, folds) for folds in repeats]
+    else:
+        counts = best_counts(X, y, Y, model, repeats, candidates)
+        predictions = [
+            nested_predict(X, y, Y, model, *pair, candidates) for pair in zip(repeats, parts, strict=True)
+        ]
+    each = [held_out_measures(Y, values, y.dtype.kind == "U") for values in predictions]
+    means = {name: np.mean([measures[name] for measures in each]) for name in each[0]}
+    return means | fitted_measures(X, Y, model, counts)
