@@ -1,7 +1,9 @@
 """Run the tests on a study, as the options ask."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import replace
+from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
@@ -48,11 +50,14 @@ def run_both_tests(
     estimator = build_model(model, study)
     settings = given(test)
     settings = {**(gpuperm.PUBLISHED if settings.pop("published") else {}), **settings}
-    features = gpuperm.feature_test(model=estimator, **settings, **_shared(study, run))
+    with _shared(study, run) as shared:
+        features = gpuperm.feature_test(model=estimator, **settings, **shared)
     features = _as_measured(features, study)
     summary.show_features(features, study.table.annotations)
     if validation is None:
         return features, None
+    if run.checkpoint is not None:
+        run = replace(run, checkpoint=run.checkpoint.with_name(f"{run.checkpoint.name}.model"))
     try:
         return features, run_model_test(study, estimator, validation, run, model_permutations, features.notes)
     except ValueError as error:
@@ -78,7 +83,8 @@ def run_model_test(
     if validation.cv == "loo":
         settings["n_repeats"] = 1
     settings = {name: value for name, value in settings.items() if value is not None}
-    verdict = gpuperm.model_test(model=estimator, **settings, **_shared(study, run))
+    with _shared(study, run) as shared:
+        verdict = gpuperm.model_test(model=estimator, **settings, **shared)
     summary.show_model(verdict, said)
     return verdict
 
@@ -108,12 +114,27 @@ def write(
     say("", f"Results are in {run.out}. Open {run.out / 'report.html'} in a browser.")
 
 
-def _shared(study: Study, run: options.Run) -> dict[str, Any]:
+@contextmanager
+def _shared(study: Study, run: options.Run) -> Iterator[dict[str, Any]]:
     """The arguments that both tests take."""
-    settings = {name: value for name, value in given(run).items() if name not in {"seed", "out", "overwrite"}}
+    own = {"seed", "scheduler", "out", "overwrite"}
+    settings = {name: value for name, value in given(run).items() if name not in own}
     table = study.table
     data = {"X": study.prepared.X, "y": table.y, "blocks": table.blocks, "groups": table.groups}
-    return {**data, **settings, "random_state": run.seed}
+    with _backend(run) as backend:
+        yield {**data, **settings, "backend": backend, "random_state": run.seed}
+
+
+def _backend(run: options.Run) -> AbstractContextManager[Any]:
+    if run.scheduler is None:
+        return nullcontext(run.backend)
+    if run.backend != "auto":
+        raise ValueError("With --scheduler each worker uses its own best back end. Leave out --backend.")
+    if find_spec("distributed") is None:
+        raise ValueError("--scheduler needs Dask. Install gpuperm with its dask extra.")
+    from gpuperm.execution.cluster import connect
+
+    return connect(run.scheduler)
 
 
 def _as_measured(result: FeatureResult, study: Study) -> FeatureResult:

@@ -148,6 +148,10 @@ class Run:
     seed: Annotated[int, _run("The same seed gives the same numbers.", min=0, metavar="N")] = 0
     backend: Annotated[Literal["auto", "cpu", "cuda"], _run("Where to compute.")] = "auto"
     n_jobs: Annotated[int | None, _run("Threads. Default: all cores.", metavar="N")] = None
+    scheduler: Annotated[str | None, _run("Compute on this Dask cluster.", metavar="ADDRESS")] = None
+    checkpoint: Annotated[
+        Path | None, _run("Keep the work here, so that the same command resumes.", metavar="FILE")
+    ] = None
     out: Annotated[Path | None, _run("Write tables, figures and a report here.", metavar="FOLDER")] = None
     overwrite: Annotated[bool, _run("Replace earlier results in that folder.", "--overwrite")] = False
 

@@ -1,18 +1,19 @@
 """The state of a run, and the file that lets it resume.
 
 Format 1 is a NumPy .npz archive without pickles: `header`, a JSON text with the format, the seed, the
-settings and a digest of the data; and arrays named `section/field`.
+settings, a digest of the data and the names of the arrays; and those arrays, named `section/field`.
 """
 
+import glob
 import hashlib
 import json
 import os
+import secrets
 import signal
 import threading
 import time
-import zipfile
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
@@ -39,11 +40,13 @@ class Checkpoint:
     """Sections of arrays that hold all that a run has done. With no path they are never written."""
 
     def __init__(self, path: str | os.PathLike[str] | None) -> None:
+        if not isinstance(path, str | os.PathLike | None):
+            raise ValueError(f"checkpoint must be the path of a file, or None, not {path!r}.")
         self.path = None if path is None else Path(path)
         self.header: dict[str, Any] = {}
         self.sections: dict[str, Section] = {}
         self._save_at = 0.0
-        if self.path is not None and self.path.exists():
+        if self.path is not None and os.path.exists(self.path):
             self._read(self.path)
 
     def claim(self, seed: int, settings: dict[str, Any], data: Callable[[], str], count: int | None) -> None:
@@ -57,22 +60,15 @@ class Checkpoint:
             "settings": settings,
             "data": data(),
             "count": count,
+            "finished": bool(self.header.get("finished")) and self.header["count"] == count,
         }
-        if old := self.header:
-            ours, theirs = ({"random_state": side["seed"], **side["settings"]} for side in (header, old))
-            differences = [f"{key} was {theirs.get(key)!r}" for key in ours if ours[key] != theirs.get(key)]
-            if ours["test"] != theirs["test"]:
-                differences = [f"it belongs to the {theirs['test']} test"]
-            elif (count is None) != (old["count"] is None) or (count or 0) < (old["count"] or 0):
-                differences.append(
-                    f"n_permutations was {old['count'] or 'auto'}, and only a fixed count can be raised"
-                )
-            if not differences and header["data"] != old["data"]:
-                differences = ["the data, response, blocks, groups or folds differ"]
-            if differences:
-                raise self._refusal(f"is from another run: {'; '.join(differences)}")
+        if self.header and (differences := _differences(self.header, header)):
+            raise self._refusal(f"is from another run: {'; '.join(differences)}")
         self.header = header
         self.save()  # finds a bad path before the work starts
+        for leftover in self.path.parent.glob(f".{glob.escape(self.path.name)}.{'[0-9a-f]' * 8}.partial"):
+            with suppress(OSError):
+                leftover.unlink()
 
     def section(self, name: str, fresh: Callable[[], Section]) -> Section:
         if name not in self.sections:
@@ -82,11 +78,11 @@ class Checkpoint:
     @contextmanager
     def changing(self) -> Iterator[None]:
         """Every change to a section goes in here: Ctrl-C waits until it is whole, and a save may follow."""
-        if self.path is None:
-            yield
-            return
-        with _interrupts_deferred():
-            yield
+        try:
+            with nullcontext() if self.path is None else _interrupts_deferred():
+                yield
+        except MemoryError:  # unlike a batch, half a change cannot be tried again
+            raise ValueError("Memory ran out while counts were recorded. Free some, and run again.") from None
         if time.monotonic() >= self._save_at:
             self.save()
 
@@ -98,6 +94,7 @@ class Checkpoint:
         except KeyboardInterrupt:
             self.save()
             raise
+        self.header["finished"] = True
         self.save()
 
     def save(self) -> None:
@@ -109,34 +106,38 @@ class Checkpoint:
             for name, section in self.sections.items()
             for field, array in section.items()
         }
-        partial = self.path.with_name(f".{self.path.name}.partial")
+        partial = self.path.with_name(f".{self.path.name}.{secrets.token_hex(4)}.partial")
         try:
             with partial.open("wb") as file:
-                np.savez(file, header=json.dumps(self.header), **arrays)
+                np.savez(file, header=json.dumps(self.header | {"arrays": list(arrays)}), **arrays)
                 file.flush()
                 os.fsync(file.fileno())
             partial.replace(self.path)
         except OSError as error:
-            kept = " The last checkpoint there is whole." if self.path.exists() else ""
+            kept = " The last checkpoint there is whole." if os.path.exists(self.path) else ""
             raise ValueError(f"Cannot write the checkpoint {self.path}: {error.strerror}.{kept}") from None
         finally:
-            if partial.is_file():
+            with suppress(OSError):
                 partial.unlink()
         now = time.monotonic()
         self._save_at = now + max(LEAST_INTERVAL, (now - started) / SAVING_SHARE)
 
     def _read(self, path: Path) -> None:
+        if not path.is_file() or not os.access(path, os.R_OK):
+            raise self._refusal("is not a file that can be read")
         try:
             with path.open("rb") as file, np.lib.npyio.NpzFile(file) as archive:
-                arrays = dict(archive)
+                is_whole = archive.zip is not None and archive.zip.testzip() is None
+                arrays = dict(archive) if is_whole else {}
             self.header = json.loads(str(arrays.pop("header")))
-            is_ours, version = self.header["format"] == FORMAT, self.header["version"]
-        except (OSError, ValueError, KeyError, TypeError, EOFError, NotImplementedError, zipfile.BadZipFile):
+            is_ours, is_newer = self.header["format"] == FORMAT, self.header["version"] > VERSION
+            is_ours &= is_newer or self.header["arrays"] == list(arrays)
+        except Exception:  # zipfile, zlib, NumPy and json each raise their own kinds
             is_ours = False
         if not is_ours:
             raise self._refusal("is damaged, or is not a gpuperm checkpoint")
-        if version > VERSION:
-            raise self._refusal(f"has format {version}, from a newer gpuperm")
+        if is_newer:
+            raise self._refusal(f"has format {self.header['version']}, from a newer gpuperm")
         for key, array in arrays.items():
             name, _, field = key.rpartition("/")
             self.sections.setdefault(name, {})[field] = array
@@ -145,6 +146,23 @@ class Checkpoint:
         return ValueError(
             f"The checkpoint {self.path} {reason}. It was left as it is; name another file, or remove it."
         )
+
+
+def _differences(old: dict[str, Any], new: dict[str, Any]) -> list[str]:
+    """Why the run with the `new` header cannot go on from the `old`."""
+    theirs, ours = ({"random_state": header["seed"], **header["settings"]} for header in (old, new))
+    if ours["test"] != theirs["test"]:
+        return [f"it belongs to the {theirs['test']} test"]
+    differences = [f"{key} was {theirs.get(key)!r}" for key in ours if ours[key] != theirs.get(key)]
+    # An unfinished run holds early draws of features that a higher count might filter out.
+    is_raised = old["finished"] and old["count"] and (new["count"] or 0) > old["count"]
+    if new["count"] != old["count"] and not is_raised:
+        differences.append(
+            f"n_permutations was {old['count'] or 'auto'}; only a finished run's fixed count can be raised"
+        )
+    if not differences and new["data"] != old["data"]:
+        return ["the data, response, blocks, groups or folds differ"]
+    return differences
 
 
 @contextmanager
