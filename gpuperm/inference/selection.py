@@ -67,7 +67,9 @@ def run_filter(marginal: Tally, rule: Rule) -> np.ndarray:
     """Draw until it is known which tests pass the filter."""
 
     def undecided() -> list[np.ndarray]:
-        return [~marginal.is_final & ~rule.passes_filter(marginal.p_values)]
+        # Only a sequential p-value never rises: a pass at a lower fixed count may not last.
+        has_passed = rule.passes_filter(marginal.p_values) & (marginal.limits == 0)[:, None]
+        return [~marginal.is_final & ~has_passed]
 
     _run_rounds("filter", {"Filter": marginal}, lambda step: [FIRST_FILTER_DRAWS << step], undecided)
     return rule.passes_filter(marginal.p_values)
