@@ -24,9 +24,9 @@ def test_a_random_response_on_spectra(shared, name):
 
 @pytest.mark.parametrize("design", ["40 x 100", "batch shift, blocks", "groups of 1 against 4"])
 def test_planted_signal(design):
-    false_shares, found = calibration.repeat(partial(calibration.planted_errors, design), 12).T
+    false_shares, found = calibration.repeat(partial(calibration.planted_errors, design), 30).T
     # A share varies no more than a coin with the same mean.
-    assert false_shares.mean() <= LEVEL + norm.isf(RISK) * np.sqrt(LEVEL * (1 - LEVEL) / 12)
+    assert false_shares.mean() <= LEVEL + norm.isf(RISK) * np.sqrt(LEVEL * (1 - LEVEL) / 30)
     assert found.mean() > 0.5
 
 
