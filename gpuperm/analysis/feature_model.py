@@ -77,7 +77,7 @@ def fit_feature_model(samples: Samples, design: Design, model: ModelSettings) ->
     n_units, (_, n_features), response = len(design.firsts), samples.X.shape, samples.response
     rank = min(n_units, n_features)
     check_memory(
-        8 * n_units * rank
+        8 * (n_units + rank) * rank
         + min(2 * n_units * n_features, 3 * HELD_VALUES)
         + VALUES_PER_TEST * n_features * len(response.names),
         f"A feature test of {n_units:,} samples x {n_features:,} features",
