@@ -1,0 +1,37 @@
+import multiprocessing
+import signal
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from tests.execution.support import data
+
+
+@pytest.fixture(autouse=True)
+def ctrl_c_works():
+    """A shell ignores SIGINT in what it starts in the background."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "run.checkpoint"
+
+
+@pytest.fixture
+def fork():
+    if "fork" not in multiprocessing.get_all_start_methods():
+        pytest.skip("this system cannot fork")
+    return multiprocessing.get_context("fork")
+
+
+@pytest.fixture
+def table(tmp_path):
+    """The arguments that read the usual data from a file."""
+    X, y = data()
+    frame = pd.DataFrame(X).add_prefix("peak").assign(group=np.where(y, "treated", "control"))
+    frame.to_csv(tmp_path / "table.csv", index=False)
+    return [str(tmp_path / "table.csv"), "--response", "group"]
