@@ -1,4 +1,4 @@
-"""Whole tests on a GPU give the CPU's answers."""
+"""Whole tests give the CPU's answers: on a GPU, and on host arrays that are as strict as a GPU's."""
 
 import numpy as np
 import pytest
@@ -9,9 +9,19 @@ from gpuperm.execution.backends import choose_backend, disagreement
 from gpuperm_kernels.cuda.device import CudaDevice
 from tests.kernels.cases import MATRICES
 
-pytestmark = pytest.mark.gpu
-
 BATCH, SUBJECT = np.arange(48) % 3, np.arange(48) // 2
+
+
+@pytest.fixture(params=["pretend", pytest.param("real", marks=pytest.mark.gpu)])
+def gpu(request, monkeypatch):
+    if request.param == "pretend":
+        pytest.importorskip("cupy")
+        from tests.kernels.pretend_gpu import PretendGpu
+
+        def choose(name, *sizes):
+            return PretendGpu() if name == "cuda" else choose_backend(name, *sizes)
+
+        monkeypatch.setattr("gpuperm.execution.workers.choose_backend", choose)
 
 
 def data(kind="numbers", n_features=120):
@@ -28,17 +38,18 @@ def data(kind="numbers", n_features=120):
 
 
 def assert_same_features(*arguments, **options):
-    cpu, gpu = (
+    cpu, cuda = (
         gpuperm.feature_test(*arguments, **options, random_state=1, backend=name) for name in ("cpu", "cuda")
     )
-    assert gpu.settings["backend"] == "cuda"
+    assert cuda.settings["backend"] == "cuda"
     for name in ("p_marginal", "p_permutation", "p_adjusted", "selected", "n_permutations", "n_refits"):
-        np.testing.assert_array_equal(getattr(gpu, name), getattr(cpu, name))
-    np.testing.assert_allclose(gpu.z, cpu.z, rtol=1e-6, atol=1e-6)
-    np.testing.assert_allclose(gpu.null_high, cpu.null_high, rtol=1e-6)
+        np.testing.assert_array_equal(getattr(cuda, name), getattr(cpu, name))
+    np.testing.assert_allclose(cuda.z, cpu.z, rtol=1e-6, atol=1e-6)
+    np.testing.assert_allclose(cuda.null_high, cpu.null_high, rtol=1e-6)
 
 
 @pytest.mark.parametrize("name", MATRICES)
+@pytest.mark.usefixtures("gpu")
 def test_every_kind_of_matrix(name):
     rng = np.random.default_rng(0)
     X = MATRICES[name][0](rng)
@@ -63,10 +74,12 @@ def test_every_kind_of_matrix(name):
     ids=str,
 )
 @pytest.mark.parametrize("n_features", [120, 20])
+@pytest.mark.usefixtures("gpu")
 def test_feature_test(kind, model, options, n_features):
     assert_same_features(*data(kind, n_features), model, **options)
 
 
+@pytest.mark.usefixtures("gpu")
 def test_enumeration():
     X, y = data("two")
     assert_same_features(np.round(X[:8]), y[:8])
@@ -83,27 +96,30 @@ def test_enumeration():
     ],
     ids=str,
 )
+@pytest.mark.usefixtures("gpu")
 def test_model_test(kind, model, options):
-    cpu, gpu = (
+    cpu, cuda = (
         gpuperm.model_test(
             *data(kind), model, **options, n_permutations=199, n_repeats=2, random_state=1, backend=name
         )
         for name in ("cpu", "cuda")
     )
-    np.testing.assert_array_equal(gpu.to_frame()["p_value"], cpu.to_frame()["p_value"])
+    np.testing.assert_array_equal(cuda.to_frame()["p_value"], cpu.to_frame()["p_value"])
     for name in ("null_q2", "null_r2x", "null_r2y", "null_correlation"):
-        np.testing.assert_allclose(getattr(gpu, name), getattr(cpu, name), atol=1e-9)
+        np.testing.assert_allclose(getattr(cuda, name), getattr(cpu, name), atol=1e-9)
 
 
+@pytest.mark.usefixtures("gpu")
 def test_null_coefficients():
     orders = np.argsort(np.random.default_rng(0).random((50, 48)))
-    cpu, gpu = (
+    cpu, cuda = (
         gpuperm.null_coefficients(*data(), features=[3, 0], permutations=orders, backend=name)
         for name in ("cpu", "cuda")
     )
-    np.testing.assert_allclose(gpu, cpu, atol=1e-10)
+    np.testing.assert_allclose(cuda, cpu, atol=1e-10)
 
 
+@pytest.mark.gpu
 def test_batches_shrink_until_they_fit():
     import cupy
 
@@ -116,6 +132,7 @@ def test_batches_shrink_until_they_fit():
         pool.set_limit(size=0)
 
 
+@pytest.mark.gpu
 def test_a_gpu_that_computes_wrongly_is_refused():
     class Faulty(CudaDevice):
         def refit_columns(self, *arguments):

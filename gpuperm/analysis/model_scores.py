@@ -49,7 +49,8 @@ def _leading_scores(problem: Problem, fold: Fold, recipe: Recipe, shows_orthogon
     """(r, 2), each for a unit weight vector; zeros for one that the fold cannot hold."""
     y = problem.responses[problem.units] @ problem.mixing
     if problem.model.scales(problem.response):
-        y = y / np.maximum(y[fold.basis[-1] > 0].std(axis=0), 1e-6)
+        sd = y[fold.basis[-1] > 0].std(axis=0)
+        y = y / np.where(sd > 1e-6, sd, 1)
     recipe = fold.capped(replace(recipe, n_components=min(2, recipe.n_components)), len(problem.mixing))
     shown = np.zeros((len(fold.singular_values), 2))
     if recipe.n_components:

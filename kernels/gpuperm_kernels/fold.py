@@ -85,7 +85,8 @@ class FoldModel:
             -1, *responses.shape[1:]
         )
         variances = device.resident(self.fold.basis)[-1] @ (deviations * deviations)
-        root = xp.linalg.cholesky((mixing / xp.maximum(variances.T, 1e-12)[:, None]) @ mixing.T)
+        variances = xp.where(variances > 1e-12, variances, 1.0)  # a constant one has nothing to scale
+        root = xp.linalg.cholesky((mixing / variances.T[:, None]) @ mixing.T)
         scores, loadings = self.refits(device, _mix(root, fitted))
         return means, scores, _mix(xp.linalg.inv(root), loadings.transpose(1, 0, 2)).transpose(1, 0, 2)
 

@@ -177,7 +177,6 @@ def test_a_training_set_of_one_class(model):
     check(X, np.where(folds == 0, "a", "b"), model, n_repeats=1)
 
 
-@pytest.mark.xfail(strict=True, reason="FoldModel.fit magnifies the rounding error of that response")
 @pytest.mark.parametrize("model", [PLS(2), OPLSR(), OPLS(1, n_components=3)], ids=str)
 def test_one_of_three_responses_is_constant_in_a_training_set(model):
     X, y = example(WIDE, "two numbers")

@@ -53,7 +53,8 @@ def lanczos_scores(kernel: Kernel, fitted: Array, start: Array, n_orthogonal: in
     n_steps = size - n_responses
     # Rows, so that the vectors found so far are one contiguous block. The responses come first, which
     # makes the projection A part of the reorthogonalisation.
-    rows = xp.empty_like(xp.broadcast_to(start, (n_problems, size, size)))
+    room = xp.empty_like(xp.broadcast_to(start[0, 0, :], (n_problems * size * size,)))
+    rows = xp.reshape(room, (n_problems, size, size))
     rows[:, :n_responses, :] = orthonormalize(fitted).mT
     diagonal: list[Array] = []
     off_diagonal = []

@@ -33,7 +33,8 @@ def no_vectors(like: Array) -> Array:
 
 
 def append(vectors: Array, vector: Array) -> Array:
-    return namespace(vector).concat([vectors, vector], axis=-1)
+    # Joined as rows, so that each vector stays contiguous.
+    return namespace(vector).concat([vectors.mT, vector.mT], axis=-2).mT
 
 
 def project_out(vectors: Array, basis: Array) -> Array:
