@@ -1,6 +1,7 @@
 """Batches on a Dask cluster. The data goes to each worker once, and each uses its own best device."""
 
 import io
+import logging
 import pickle
 import time
 import weakref
@@ -34,6 +35,7 @@ _DYING = "The Dask workers keep dying, most often for lack of memory. See their 
 
 @contextmanager
 def connect(address: str) -> Iterator[Client]:
+    """A client for the command line."""
     try:
         client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError):
@@ -41,8 +43,12 @@ def connect(address: str) -> Iterator[Client]:
             f"No Dask scheduler answers at {address}. Start one with `dask scheduler`, and give the address "
             "that it prints."
         ) from None
-    with client:
+    try:
         yield client
+    finally:
+        logging.disable(logging.ERROR)  # closing a client whose scheduler has gone logs a traceback
+        client.close()
+        logging.disable(logging.NOTSET)
 
 
 class Parcel:
