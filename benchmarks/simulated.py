@@ -1,4 +1,4 @@
-"""Simulated tables that look like metabolomics: a few shared factors, noise, and some markers of two classes."""
+"""Tables like those of metabolomics: a few shared factors, noise, and some markers of two classes."""
 
 import numpy as np
 

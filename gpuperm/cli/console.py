@@ -1,14 +1,21 @@
 """Printing. Names come from users' files, so nothing is read as markup or sent as a control code."""
 
+import os
 import re
 from collections.abc import Iterable, Sequence
 
-from rich.console import Console
+import rich.console
 from rich.table import Table
 from rich.text import Text
 
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 _UNLIMITED_WIDTH = 1000
+
+
+class Console(rich.console.Console):
+    def on_broken_pipe(self) -> None:
+        """The reader has gone, as with `| head`. The run goes on, so that its files are still written."""
+        os.dup2(os.open(os.devnull, os.O_WRONLY), self.file.fileno())
 
 
 def say(*lines: str, style: str | None = None) -> None:

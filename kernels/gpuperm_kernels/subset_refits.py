@@ -10,8 +10,8 @@ from gpuperm_kernels.frame import n_outside
 from gpuperm_kernels.pool import Pool
 from gpuperm_kernels.recipe import Statistic
 from gpuperm_kernels.spectrum import compress
-from gpuperm_kernels.stacked.dosc import lanczos_steps
 from gpuperm_kernels.stacked.changed import generic_vector, refit_factor, refit_gram, refit_unfiltered
+from gpuperm_kernels.stacked.dosc import lanczos_steps
 
 
 class SubsetRefits:

@@ -43,6 +43,14 @@ def test_the_program_exits_2_on_bad_input():
     )
 
 
+def test_results_are_written_though_nobody_reads_the_summary(tmp_path):
+    command = [sys.executable, "-m", "gpuperm", "demo", "--n-permutations", "99", "--out", tmp_path / "out"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
+        process.stdout.close()
+    assert process.returncode == 0
+    assert gpuperm.load(tmp_path / "out").n_samples == 40
+
+
 def test_info(run):
     assert re.search(r"^cpu: .*^cuda: ", run("info"), re.MULTILINE | re.DOTALL)
 
