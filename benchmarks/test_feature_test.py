@@ -10,7 +10,7 @@ import gpuperm
 from benchmarks import peers
 from benchmarks.simulated import table
 from benchmarks.timing import QUICK, best_time
-from tests import oracle
+from tests import oracle, public_data
 
 MAIN = (127, 700) if QUICK else (127, 7068)
 
@@ -103,6 +103,16 @@ def test_subset_null(report, n_factors):
         ratio,
         "200",
     )
+
+
+def test_cut(report, shared):
+    X, known = public_data.load(shared, "nir_temperature")
+    X, y = X.to_numpy(), known["temperature"].to_numpy()
+    textbook = peers.textbook_refit(oracle.scaled(X, "center"), y - y.mean(), tol=1e-3)
+    model = gpuperm.OPLSR(tol=1e-3, scale="center")
+    for null, n_refits in (("feature", 2e5), ("subset", 1000)):
+        ours = refit_time(X, y, model, n_refits=n_refits, null=null, filter_alpha=0.1)
+        report(f"{null} null with tol=1e-3 on the NIR spectra: times the textbook", textbook / ours, "10")
 
 
 def test_memory(report):

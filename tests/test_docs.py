@@ -8,15 +8,21 @@ import pytest
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
+# The examples of these two need files and a cluster, and run with the tests of those.
+WITH_EXAMPLES = [
+    page
+    for page in PAGES
+    if "```python" in page.read_text("utf-8") and page.stem not in ("reading", "large-runs")
+]
 
-@pytest.mark.parametrize(
-    "page", ["README.md", "docs/tutorial.md", "docs/api.md", "docs/from-ropls-or-simca.md"]
-)
+
+@pytest.mark.parametrize("page", WITH_EXAMPLES, ids=lambda page: page.name)
 def test_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    examples = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(encoding="utf-8"), re.DOTALL)
-    assert examples
-    exec("\n".join(examples), {})
+    examples = re.findall(r"```python\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)
+    names = {}
+    exec("\n".join(examples), names)
+    assert len(names) > 1
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

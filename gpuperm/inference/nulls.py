@@ -119,7 +119,7 @@ class ColumnNull:
 def column_cost(refits: ColumnRefits) -> Cost:
     observed = refits.pool.observed
     (n_samples, rank), n_responses = observed.spectrum.vectors.shape, observed.responses.shape[1]
-    n_steps = observed.recipe.n_components + 2 * observed.recipe.n_orthogonal
+    n_steps = observed.recipe.n_components + 2 * (observed.recipe.n_orthogonal + len(refits.frame.cut_starts))
     stacked = (
         np.isnan(refits.slack).sum() / max(len(refits.slack), 1) * STACKED_FLOPS * 10 * n_samples * rank**2
     )

@@ -4,7 +4,7 @@ import numpy as np
 
 from gpuperm_kernels.arrays import Array, namespace
 from gpuperm_kernels.device import Device
-from gpuperm_kernels.frame import column_frame, column_slack
+from gpuperm_kernels.frame import column_frame, column_slack, count_uncut
 from gpuperm_kernels.plan import ColumnBatch, ColumnFrame, Plan
 from gpuperm_kernels.pool import Pool
 from gpuperm_kernels.subset_refits import SubsetRefits
@@ -13,9 +13,11 @@ from gpuperm_kernels.subset_refits import SubsetRefits
 class ColumnRefits:
     def __init__(self, pool: Pool) -> None:
         self.pool = pool
-        self.frame = column_frame(pool.observed)
         self.slack = column_slack(pool.observed, pool.features)
-        self.plan = Plan.of(pool.observed.recipe, pool.statistic, n_kept=len(self.frame.eigenvalues))
+        n_uncut = count_uncut(pool.observed, self.slack)
+        self.frame = column_frame(pool.observed, n_uncut)
+        plan = Plan.of(pool.observed.recipe, pool.statistic, n_uncut)
+        self.plan = plan._replace(cuts=int(len(self.frame.cut_starts) > 0))
         self.general = SubsetRefits(pool)
 
     def __call__(self, device: Device, members: np.ndarray, permutations: Array) -> Array:

@@ -15,7 +15,7 @@ def n_outside(observed: Observed) -> int:
     return len(observed.firsts) - len(np.unique(observed.firsts)) - observed.spectrum.rank
 
 
-def column_frame(observed: Observed) -> ColumnFrame:
+def column_frame(observed: Observed, n_uncut: int) -> ColumnFrame:
     vectors, eigenvalues = observed.spectrum.vectors, observed.spectrum.eigenvalues
     basis, limits, n_extra = [vectors], (1e-10, 1e-4), min(n_outside(observed), 1)
     if n_extra:
@@ -25,18 +25,37 @@ def column_frame(observed: Observed) -> ColumnFrame:
         known = np.column_stack([vectors, observed.firsts[:, None] == np.unique(observed.firsts)])
         basis.append(np.linalg.qr(known, mode="complete")[0][:, known.shape[1] :])
         limits = (1e-20, 1e-10)
-    removed = observed.removed
+    removed, size = observed.removed, len(eigenvalues) + n_extra
     starts = secular_starts(
-        eigenvalues, eigenvalues @ removed**2, np.abs(removed).argmax(axis=0), observed.fitted.shape[1] + 1
+        eigenvalues,
+        np.arange(removed.shape[1]),
+        eigenvalues @ removed**2,
+        np.abs(removed).argmax(axis=0),
+        observed.fitted.shape[1] + 1,
     )
+    # The last eigenvalue is 0 in every refit of tall X of full rank.
+    cut = np.arange(n_uncut, size - (n_extra and len(eigenvalues) == observed.columns.shape[1]))
+    padded = np.pad(eigenvalues, (0, n_extra))
+    shifts = (padded[cut] + np.r_[2 * padded[0], padded][cut]) / 2
     return ColumnFrame(
         basis=np.ascontiguousarray(np.concatenate([part.T for part in basis])),
-        eigenvalues=np.pad(eigenvalues, (0, n_extra)),
+        eigenvalues=padded,
         inverses=np.pad(1 / eigenvalues, (0, n_extra)),
         fitted=np.ascontiguousarray(np.pad(observed.fitted.T, [(0, 0), (0, n_extra)])),
         starts=starts,
-        outside_limits=np.array(limits),
+        cut_starts=secular_starts(padded, cut, shifts, cut, 1),
+        limits=np.array([*limits, (observed.recipe.tol or 0) ** 2]),
     )
+
+
+def count_uncut(observed: Observed, slack: np.ndarray) -> int:
+    """How many of the largest singular values stay above `tol` in every refit of columns with that slack."""
+    eigenvalues, size = observed.spectrum.eigenvalues, observed.spectrum.rank + min(n_outside(observed), 1)
+    if not observed.recipe.cuts:
+        return size
+    # Without the column, an eigenvalue falls by one place at most, and to no less than its slack's share.
+    lowest = np.maximum(np.append(eigenvalues[1:], 0), np.nanmin(slack, initial=1) * eigenvalues)
+    return int(np.count_nonzero(lowest > (observed.recipe.tol or 0) ** 2))
 
 
 def column_slack(observed: Observed, features: np.ndarray) -> np.ndarray:
@@ -48,10 +67,8 @@ def column_slack(observed: Observed, features: np.ndarray) -> np.ndarray:
         slack = 1 - observed.coordinate_norms(features, 1 / spectrum.singular_values) ** 2
         if (doubtful := slack < LEAST_SLACK).any():
             slack[doubtful] = np.where(_is_essential(observed, features[doubtful]), 0.0, np.nan)
-    if (tol := observed.recipe.tol) is not None and observed.recipe.cuts:
-        # Slack times the smallest eigenvalue bounds that of every refit, if refits add no direction.
-        uncut = slack * spectrum.eigenvalues[-1] > tol**2
-        slack[~uncut | (n_outside(observed) > 0)] = np.nan
+        if observed.recipe.cuts and n_outside(observed):  # only some columns would have an eigenvalue of 0
+            slack[slack == 0] = np.nan
     return slack
 
 

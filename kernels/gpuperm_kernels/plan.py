@@ -9,18 +9,31 @@ from gpuperm_kernels.recipe import Recipe, Statistic
 
 
 class Plan(NamedTuple):
-    """A recipe in plain integers. DOSC scores keep only their first `n_kept` coordinates."""
+    """A recipe in plain integers.
+
+    With `cuts`, the DOSC scores lose their part along the small singular vectors. On a diagonal kernel,
+    those are the coordinates from `n_kept` on.
+    """
 
     n_components: int
     n_orthogonal: int
     opls: int
     simpls: int
+    cuts: int
     n_kept: int
     statistic: int
 
     @classmethod
     def of(cls, recipe: Recipe, statistic: Statistic, n_kept: int) -> "Plan":
-        fields = recipe.n_components, recipe.n_orthogonal, recipe.opls, recipe.simpls, n_kept, statistic
+        fields = (
+            recipe.n_components,
+            recipe.n_orthogonal,
+            recipe.opls,
+            recipe.simpls,
+            recipe.cuts,
+            n_kept,
+            statistic,
+        )
         return cls(*map(int, fields))
 
 
@@ -34,9 +47,10 @@ class ColumnFrame(NamedTuple):
         if it is small, an orthonormal basis of all that is outside U.
     eigenvalues, inverses : (size,), 0 in the extra coordinate.
     fitted : (q, size), U'Y.
-    starts : (n_orthogonal, 4), from `secular_starts`.
-    outside_limits : (2,). The share of a column's squares outside U counts as 0 below the first, and
-        is too inexact to use below the second.
+    starts : (n_orthogonal, 5), from `secular_starts`.
+    cut_starts : (m, 5), the same for the eigenvectors of K, from number `Plan.n_kept` on, that `tol` may cut.
+    limits : (3,). The share of a column's squares outside U counts as 0 below the first, and is too
+        inexact to use below the second. The third is the square of `tol`.
     """
 
     basis: Array
@@ -44,7 +58,8 @@ class ColumnFrame(NamedTuple):
     inverses: Array
     fitted: Array
     starts: Array
-    outside_limits: Array
+    cut_starts: Array
+    limits: Array
 
 
 class ColumnBatch(NamedTuple):
@@ -65,12 +80,14 @@ class ColumnBatch(NamedTuple):
     probes: Array
 
 
-def secular_starts(eigenvalues: np.ndarray, shifts: np.ndarray, pivots: np.ndarray, depth: int) -> np.ndarray:
-    """Shift, pivot and bracket for each DOSC score.
+def secular_starts(
+    eigenvalues: np.ndarray, orders: np.ndarray, shifts: np.ndarray, pivots: np.ndarray, depth: int
+) -> np.ndarray:
+    """For the eigenvalues with `orders` others above them: shift, pivot, and a lower and two upper bounds.
 
-    By interlacing, each constraint or removed column moves an eigenvalue down one place at most;
-    `depth` counts them.
+    By interlacing, each constraint or removed column (`depth` counts them) moves an eigenvalue down one
+    place at most. The new column moves it up by at most its squares, and by at most one place.
     """
-    count = len(shifts)
-    low = np.append(eigenvalues, np.zeros(depth))[depth : depth + count]
-    return np.column_stack([shifts, pivots, low * (1 - 1e-6), eigenvalues[:count] * (1 + 1e-6)])
+    padded = np.r_[np.inf, eigenvalues, np.zeros(depth)]
+    low, own, above = padded[orders + 1 + depth], padded[orders + 1], padded[orders]
+    return np.column_stack([shifts, pivots, low * (1 - 1e-6), own * (1 + 1e-6), above * (1 + 1e-6)])

@@ -20,7 +20,9 @@ class ResponseRefits:
         # Unrelated responses take little from any one direction, so score k starts near eigenvector k.
         count = recipe.n_orthogonal
         shifts = 0.9 * self.eigenvalues[:count] + 0.1 * np.append(self.eigenvalues, 0)[1 : count + 1]
-        self.starts = secular_starts(self.eigenvalues, shifts, np.arange(count), n_responses)
+        self.starts = secular_starts(
+            self.eigenvalues, np.arange(count), shifts, np.arange(count), n_responses
+        )
 
     def __call__(self, device: Device, fitted: Array) -> tuple[Array, Array]:
         """As `Device.refit_responses`, with every refit settled."""

@@ -38,19 +38,20 @@ def test_a_fixed_filter(device, name):
     assert check_column_refits(device, X, Y, Recipe(3, 2), tolerance, refit_osc=False, n_draws=4) > 0.5
 
 
-@pytest.mark.parametrize("name", ["wide", "tall", "every row twice", "unscaled spectra"])
+@pytest.mark.parametrize("name", MATRICES)
 @pytest.mark.parametrize("refit_osc", [True, False])
 def test_a_tolerance_that_cuts(device, name, refit_osc):
     X, Y, tolerance = problem(name)
     tol = np.median(np.linalg.svd(X, compute_uv=False)[:14]) * 0.9
     recipe = Recipe(3, 2, tol=tol)
-    check_column_refits(
-        device, X, Y, recipe, tolerance, refit_osc=refit_osc, n_draws=4, statistics=["beta_a", "beta_b"]
-    )
+    options = {"refit_osc": refit_osc, "n_draws": 4, "statistics": ["beta_a", "beta_b"]}
+    share = check_column_refits(device, X, Y, recipe, tolerance, **options)
+    assert share == 1 or name in {*PARTLY_FUSED, "duplicate columns, tall", "constant column"}
 
 
-def test_a_tolerance_that_cannot_cut_keeps_the_fused_loop(device):
-    X, Y, tolerance = problem("wide")
+@pytest.mark.parametrize("name", ["wide", "tall"])
+def test_a_tolerance_that_cuts_nothing(device, name):
+    X, Y, tolerance = problem(name)
     assert check_column_refits(device, X, Y, Recipe(2, 1, tol=1e-3), tolerance, n_draws=4) == 1
 
 
@@ -106,3 +107,11 @@ def test_public_data(shared, name, response, scale, tolerance):
     X, known = public_data.load(shared, name)
     X, Y = oracle.scaled(X.to_numpy(), scale), oracle.scaled(known[[response]].to_numpy())
     assert check_column_refits(CpuDevice(), X, Y, Recipe(3, 1), tolerance, n_draws=5) == 1
+
+
+@pytest.mark.parametrize(("name", "response"), [("corn_m5", "moisture"), ("nir_temperature", "temperature")])
+def test_the_published_tolerance_on_spectra(shared, name, response):
+    X, known = public_data.load(shared, name)
+    X, Y = oracle.scaled(X.to_numpy(), "center"), oracle.scaled(known[[response]].to_numpy())
+    options = {"n_draws": 20, "statistics": ["beta_a", "beta_b"]}
+    assert check_column_refits(CpuDevice(), X, Y, Recipe(3, 1, tol=1e-3), 1e-8, **options) == 1

@@ -10,6 +10,7 @@ nvrtc = pytest.importorskip("cupy.cuda.nvrtc")
 
 SOURCES = {
     "default": fused_source(126, 2, 1, Plan.of(Recipe(2, 1), Statistic.STUDENTIZED, 0)),
+    "cut": fused_source(109, 2, 1, Plan.of(Recipe(3, 1, tol=1e-3), Statistic.BETA_B, 0)),
     "large": fused_source(999, 2, 1, Plan.of(Recipe(10, 3), Statistic.BETA_A, 0)),
     "three responses": fused_source(60, 2, 3, Plan.of(Recipe(3, 1), Statistic.BETA_B, 0)),
     "permuted response": fused_source(108, 0, 1, Plan.of(Recipe(10), Statistic.VIP, 0)),

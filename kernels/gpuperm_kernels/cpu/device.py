@@ -55,7 +55,8 @@ class CpuDevice:
         out = np.empty((len(batch.values), len(frame.fitted), _whole_lanes(n_draws)))
         length = _chunk_length(n_samples, len(out) * out.shape[2])
         scratch = np.zeros((length, n_samples)), np.empty((len(frame.basis), length))
-        refit_columns(frame, batch, permutations, plan, (0.0,) * len(frame.fitted), scratch, out)
+        cut_starts = frame.cut_starts if plan.cuts else None
+        refit_columns(frame, batch, permutations, plan, cut_starts, (0.0,) * len(frame.fitted), scratch, out)
         return out[..., :n_draws]
 
     def refit_responses(

@@ -159,16 +159,31 @@ def opls_filter(kernel: Kernel, plan: Plan, room: Room) -> None:
 
 @step
 def dosc_filter(kernel: Kernel, plan: Plan, room: Room, starts: np.ndarray, column_squares: float) -> Mask:
-    size = kernel.size
     settled = every_lane()
     for order in range(plan.n_orthogonal):
-        score = nth(room.scores, order, size)
-        settled &= orthogonal_score(kernel, order, starts[order], column_squares, score)
-        if plan.n_kept < size:
-            for i in range(plan.n_kept, size):
-                score[i] = splat(0.0)
-        if plan.n_kept < size or order > 0:
-            orthonormalize(room.scores, order, size)
+        score = nth(room.scores, order, kernel.size)
+        settled &= orthogonal_score(kernel, order, starts[order], column_squares, score)[1]
+        if order > 0:
+            orthonormalize(room.scores, order, kernel.size)
+    return settled
+
+
+@step
+def cut_eigenvectors(
+    kernel: Kernel, plan: Plan, room: Room, starts: np.ndarray, limit: float, column_squares: float
+) -> Mask:
+    """Take from the DOSC scores their part along each eigenvector of K whose eigenvalue is within `limit`."""
+    size, vector = kernel.size, room.residuals
+    unconstrained = Kernel(size, kernel.eigenvalues, kernel.border, (1.0, -1.0), ())
+    settled = every_lane()
+    for place in range(len(starts)):
+        value, found = orthogonal_score(
+            unconstrained, plan.n_kept + place, starts[place], column_squares, vector
+        )
+        settled &= found
+        for order in range(plan.n_orthogonal):
+            score = nth(room.scores, order, size)
+            subtract(score, where(value > limit, 0.0, dot(vector, score, size)), vector, size)
     return settled
 
 
@@ -221,7 +236,9 @@ def pls(kernel: Kernel, plan: Plan, room: Room, column_squares: float) -> Mask:
     """Fill the room with the PLS components that follow its orthogonal scores. Returns what settled."""
     size, count = kernel.size, len(kernel.responses)
     assign(room.residuals, splat(1.0), fitted_response(kernel, 0), count * size)
-    if plan.n_kept < size:  # cut scores are no longer orthogonal to the responses
+    if plan.cuts:  # cut scores are no longer orthonormal, nor orthogonal to the responses
+        for order in range(plan.n_orthogonal):
+            orthonormalize(room.scores, order, size)
         for k in range(count):
             project_out(nth(room.residuals, k, size), room.scores, room.scores, plan.n_orthogonal, size)
     if count > 1:

@@ -17,7 +17,17 @@ from gpuperm_kernels.cpu.lanes import (
     store,
     where,
 )
-from gpuperm_kernels.cpu.model import BETA_A, VIP, Room, dosc_filter, lay_out, opls_filter, pls, room_length
+from gpuperm_kernels.cpu.model import (
+    BETA_A,
+    VIP,
+    Room,
+    cut_eigenvectors,
+    dosc_filter,
+    lay_out,
+    opls_filter,
+    pls,
+    room_length,
+)
 from gpuperm_kernels.cpu.vectors import Kernel, dot, fitted_response, nth, subtract
 from gpuperm_kernels.limits import RANK_DROP
 from gpuperm_kernels.plan import ColumnBatch, ColumnFrame, Plan
@@ -47,13 +57,13 @@ def place_column(
     for i in range(rank + count, len(projected)):
         entry = load(projected, i * stride + lane)
         outside += entry * entry
-    is_inside = outside < frame.outside_limits[0] * squares
+    is_inside = outside < frame.limits[0] * squares
     new[rank] = where(is_inside, 0.0, math.sqrt(outside))
     for k in range(count):
         response = fitted_response(kernel, k)
         set_lanes(response, frame.fitted[k])
         response[rank] = where(is_inside, 0.0, load(projected, (rank + k) * stride + lane) / new[rank])
-    return is_inside | (outside > frame.outside_limits[1] * squares)
+    return is_inside | (outside > frame.limits[1] * squares)
 
 
 @step
@@ -117,6 +127,7 @@ def refit_columns(
     batch: ColumnBatch,
     permutations: np.ndarray,
     plan: Plan,
+    cut_starts: np.ndarray | None,
     responses: tuple[float, ...],
     scratch: tuple[np.ndarray, np.ndarray],
     out: np.ndarray,
@@ -124,7 +135,8 @@ def refit_columns(
     """out[j, :, i] = the statistic of column j under permutation i, or NaN where it did not settle.
 
     `out` has its last axis rounded up to whole lanes. `scratch` is room for a chunk of permuted
-    columns, and for their products with the basis.
+    columns, and for their products with the basis. `cut_starts` is the frame's, or None, which saves
+    compiling the cut.
     """
     size, count = len(frame.eigenvalues), len(responses)
     rank = size if frame.eigenvalues[-1] > 0 else size - 1
@@ -160,6 +172,8 @@ def refit_columns(
             settled = place_column(kernel, frame, projected, lane, squares, rank)
             settled &= inverse_of_column(kernel, frame, solved, batch.slack[feature], squares, rank, reader)
             settled &= dosc_filter(kernel, plan, room, frame.starts, squares)
+            if cut_starts is not None:
+                settled &= cut_eigenvectors(kernel, plan, room, cut_starts, frame.limits[2], squares)
             settled &= pls(kernel, plan, room, squares)
             scale = (
                 1.0 / math.sqrt(dot(reader, reader, size)) if plan.statistic == STUDENTIZED else splat(1.0)
@@ -203,6 +217,9 @@ def refit_responses(
             opls_filter(kernel, plan, room)
         else:
             settled = dosc_filter(kernel, plan, room, starts, 0.0)
+        for order in range(plan.n_orthogonal):
+            for i in range(plan.n_kept, size):
+                room.scores[order * size + i] = splat(0.0)
         settled &= pls(kernel, plan, room, 0.0)
         for i in range(n_removed):
             store(vectors, i * n_draws + lane, room.scores[i])

@@ -109,17 +109,17 @@ def largest_entry(vector: Vector, size: int) -> Lanes:
 @step
 def orthogonal_score(
     kernel: Kernel, order: int, start: np.ndarray, column_squares: float, score: Vector
-) -> Mask:
-    """score = the unit eigenvector of the eigenvalue with `order` others above it. Returns what settled.
+) -> tuple[Lanes, Mask]:
+    """score = the unit eigenvector of the eigenvalue with `order` others above it. Returns that, and what settled.
 
-    `start` holds a first shift and pivot, and a bracket that the new column can raise by its squares.
+    `start` is a row of `secular_starts`. With no responses, t is simply an eigenvector of K.
     """
     size, width = kernel.size, len(kernel.signs)
     shift, pivot, low, high = (
         splat(start[0]),
         splat(start[1]),
         splat(start[2]),
-        splat(start[3] + column_squares),
+        splat(min(start[3] + column_squares, start[4])),
     )
     row, mix = registers(kernel.signs, (0,)), registers(kernel.signs, (0,))
     pole = read_pivot(kernel, pivot, row)
@@ -129,7 +129,9 @@ def orthogonal_score(
         for k in range(width):
             value -= row[k] * mix[k]
         on_branch = above == order
-        found = on_branch & (abs(value) < SECULAR_TOLERANCE * shift * math.sqrt(squares))
+        # An eigenvalue of K itself can be far below its pole, whose rounding error f then carries.
+        tolerance = SECULAR_TOLERANCE * (shift if len(kernel.responses) else shift + pole)
+        found = on_branch & (abs(value) < tolerance * math.sqrt(squares))
         if not any_lane(~found):
             break
         low = where((above > order) | (on_branch & (value > 0.0)), shift, low)
@@ -146,8 +148,8 @@ def orthogonal_score(
     for k in range(width):
         side = nth(kernel.border, k, size)
         error = dot(side, score, size) - kernel.signs[k] * mix[k] * scale
-        allowed = (
-            dot(side, side, size) if k >= width - len(kernel.responses) else shift * shift / column_squares
-        )
+        # An update's error times the column is a residual. For a small eigenvector that is too strict.
+        is_update = 0 < len(kernel.responses) < width - k
+        allowed = shift * shift / column_squares if is_update else dot(side, side, size)
         found &= error * error < SECULAR_CHECK**2 * allowed
-    return found
+    return shift, found

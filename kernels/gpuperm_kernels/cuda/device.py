@@ -99,7 +99,10 @@ class CudaDevice:
             projected = self.cupy.take(values, permutations, axis=1).reshape(-1, n_samples) @ frame.basis.T
             arrays = (*frame[1:], *traits, projected, out[first : first + step])
             self._launch(
-                kernel, len(projected) * team, arrays, (size, len(frame.basis), len(values), n_draws)
+                kernel,
+                len(projected) * team,
+                arrays,
+                (size, plan.n_kept, len(frame.cut_starts), len(frame.basis), len(values), n_draws),
             )
         return out
 

@@ -5,7 +5,7 @@
 // on data are selections, and loops run until the whole warp is done.
 //
 // The launcher defines TEAM, ITEMS, N_UPDATES (2 when a column changes, else 0), N_RESPONSES, N_COMPONENTS,
-// N_ORTHOGONAL, OPLS, SIMPLS, STATISTIC, the numbers of the statistics, and the numerical limits.
+// N_ORTHOGONAL, OPLS, SIMPLS, CUTS, STATISTIC, the numbers of the statistics, and the numerical limits.
 
 #define STEP __device__ __forceinline__
 #define UNROLLED _Pragma("unroll")
@@ -38,7 +38,7 @@ struct Vector {
 struct Kernel {
     Vector eigenvalues;
     Vector border[WIDTH];
-    int size, n_kept;
+    int size;
 };
 
 // Pointers to separate arrays, so that one indexed in a loop does not take the others out of registers.
@@ -118,56 +118,59 @@ STEP void multiply(const Kernel& kernel, const Vector& vector, Vector& image) {
     EACH(k, N_UPDATES) subtract(image, sign(k) * dot(kernel.border[k], vector), kernel.border[k]);
 }
 
-// ---- The secular equation
+// ---- The secular equation, on the first USED vectors of the border: all, or a and b alone
 
 // row = W[pivot]; returns L[pivot]
+template <int USED>
 STEP double read_pivot(const Kernel& kernel, int pivot, double* row) {
-    EACH(k, WIDTH) row[k] = entry(kernel.border[k], pivot);
+    EACH(k, USED) row[k] = entry(kernel.border[k], pivot);
     return entry(kernel.eigenvalues, pivot);
 }
 
 // Solves a symmetric system (lower triangle) in place; returns its count of positive eigenvalues.
-STEP int solve_small(double (&matrix)[WIDTH][WIDTH], double* solution) {
+template <int USED>
+STEP int solve_small(double (&matrix)[USED][USED], double* solution) {
     int positive = 0;
-    EACH(k, WIDTH) {
+    EACH(k, USED) {
         positive += matrix[k][k] > 0.0;
         const double inverse = 1.0 / matrix[k][k];
-        EACH(row, WIDTH) if (row > k) {
+        EACH(row, USED) if (row > k) {
             const double factor = matrix[k][row] = matrix[row][k] * inverse;
             solution[row] -= factor * solution[k];
-            EACH(column, WIDTH) if (k < column && column <= row) matrix[row][column] -= factor * matrix[column][k];
+            EACH(column, USED) if (k < column && column <= row) matrix[row][column] -= factor * matrix[column][k];
         }
         solution[k] *= inverse;
     }
-    UNROLLED for (int k = WIDTH - 1; k >= 0; --k)
-        EACH(row, WIDTH) if (row > k) solution[k] -= matrix[k][row] * solution[row];
+    UNROLLED for (int k = USED - 1; k >= 0; --k)
+        EACH(row, USED) if (row > k) solution[k] -= matrix[k][row] * solution[row];
     return positive;
 }
 
 // score = t and mix = -v at this shift. Returns |t|^2; above = the number of roots above this branch.
+template <int USED>
 STEP double trial_score(
     const Kernel& kernel, double shift, int pivot, const double* row, double* mix, Vector& score, int& above
 ) {
-    double matrix[WIDTH][WIDTH] = {};
+    double matrix[USED][USED] = {};
     int poles = 0;
     EACH_ITEM(m) {
         const double inverse = 1.0 / (kernel.eigenvalues[m] - shift);
         score[m] = coordinate(m) == pivot ? 0.0 : inverse;
         poles += score[m] > 0.0;
-        EACH(k, WIDTH) {
+        EACH(k, USED) {
             const double weighted = kernel.border[k][m] * score[m];
-            EACH(column, WIDTH) if (column <= k) matrix[k][column] -= weighted * kernel.border[column][m];
+            EACH(column, USED) if (column <= k) matrix[k][column] -= weighted * kernel.border[column][m];
         }
     }
-    EACH(k, WIDTH) {
-        EACH(column, WIDTH) if (column <= k) matrix[k][column] = team_sum(matrix[k][column]);
+    EACH(k, USED) {
+        EACH(column, USED) if (column <= k) matrix[k][column] = team_sum(matrix[k][column]);
         matrix[k][k] += sign(k);
         mix[k] = row[k];
     }
-    above = (int)team_sum(poles) + solve_small(matrix, mix) - (N_RESPONSES + (N_UPDATES > 0));
+    above = (int)team_sum(poles) + solve_small(matrix, mix) - (USED - N_UPDATES + (N_UPDATES > 0));
     EACH_ITEM(m) {
         double pull = 0.0;
-        EACH(k, WIDTH) pull += kernel.border[k][m] * mix[k];
+        EACH(k, USED) pull += kernel.border[k][m] * mix[k];
         score[m] = coordinate(m) == pivot ? 1.0 : pull * score[m];
     }
     return dot(score, score);
@@ -181,20 +184,25 @@ STEP int largest_entry(const Vector& vector) {
     return (int)team_max(is_largest ? position : 0);
 }
 
-// score = the unit eigenvector of the eigenvalue with `order` others above it. Returns whether it settled.
-STEP bool orthogonal_score(const Kernel& kernel, int order, const double* start, double column_squares, Vector& score) {
-    double shift = start[0], low = start[2], high = start[3] + column_squares;
+// score = the unit eigenvector of the eigenvalue with `order` others above it, which is `shift`. Returns whether it settled.
+template <int USED>
+STEP bool orthogonal_score(
+    const Kernel& kernel, int order, const double* start, double column_squares, Vector& score, double& shift
+) {
+    double low = start[2], high = fmin(start[3] + column_squares, start[4]);
+    shift = start[0];
     int pivot = (int)start[1];
-    double row[WIDTH], mix[WIDTH], squares;
-    double pole = read_pivot(kernel, pivot, row);
+    double row[USED], mix[USED], squares;
+    double pole = read_pivot<USED>(kernel, pivot, row);
     bool found;
     _Pragma("unroll 1") for (int step = 0; step < SECULAR_STEPS; ++step) {
         int above;
-        squares = trial_score(kernel, shift, pivot, row, mix, score, above);
+        squares = trial_score<USED>(kernel, shift, pivot, row, mix, score, above);
         double value = pole - shift;
-        EACH(k, WIDTH) value -= row[k] * mix[k];
+        EACH(k, USED) value -= row[k] * mix[k];
         const bool on_branch = above == order;
-        found = on_branch && value * value < (SECULAR_TOLERANCE * shift) * (SECULAR_TOLERANCE * shift) * squares;
+        const double tolerance = SECULAR_TOLERANCE * (USED > N_UPDATES ? shift : shift + pole);
+        found = on_branch && value * value < tolerance * tolerance * squares;
         if (!any_lane(!found)) break;
         if (above > order || (on_branch && value > 0.0)) low = shift;
         if ((above < order && squares > 0.0) || (on_branch && value < 0.0)) high = shift;
@@ -205,15 +213,15 @@ STEP bool orthogonal_score(const Kernel& kernel, int order, const double* start,
         if (any_lane(weak)) {
             const int largest = largest_entry(score);
             pivot = weak ? largest : pivot;
-            pole = read_pivot(kernel, pivot, row);
+            pole = read_pivot<USED>(kernel, pivot, row);
         }
     }
     const double scale = rsqrt(squares);
     assign(score, scale, score);
-    EACH(k, WIDTH) {
+    EACH(k, USED) {
         const Vector& side = kernel.border[k];
         const double error = dot(side, score) - sign(k) * mix[k] * scale;
-        const double allowed = k >= N_UPDATES ? dot(side, side) : shift * shift / column_squares;
+        const double allowed = k < N_UPDATES && USED > N_UPDATES ? shift * shift / column_squares : dot(side, side);
         found &= error * error < SECULAR_CHECK * SECULAR_CHECK * allowed;
     }
     return found;
@@ -296,9 +304,9 @@ STEP bool dosc_filter(const Kernel& kernel, const Room& room, const double* star
     bool settled = true;
     FEW_UNROLLED for (int order = 0; order < N_ORTHOGONAL; ++order) {
         Vector score;
-        settled &= orthogonal_score(kernel, order, starts + 4 * order, column_squares, score);
-        EACH_ITEM(m) if (coordinate(m) >= kernel.n_kept) score[m] = 0.0;
-        if (kernel.n_kept < kernel.size || order > 0) orthonormalize(score, room.scores, order);
+        double value;
+        settled &= orthogonal_score<WIDTH>(kernel, order, starts + 5 * order, column_squares, score, value);
+        if (order > 0) orthonormalize(score, room.scores, order);
         room.scores[order] = score;
     }
     return settled;
@@ -339,10 +347,12 @@ STEP bool krylov_step(const Kernel& kernel, const Room& room, int component, dou
 
 // Fills the room with the PLS components that follow its orthogonal scores. Returns whether they settled.
 STEP bool pls(const Kernel& kernel, const Room& room, double column_squares) {
+    // Cut scores are no longer orthonormal, nor orthogonal to the responses.
+    FEW_UNROLLED for (int order = 0; CUTS && order < N_ORTHOGONAL; ++order)
+        orthonormalize(room.scores[order], room.scores, order);
     EACH(k, N_RESPONSES) {
         room.residuals[k] = kernel.border[N_UPDATES + k];
-        // Cut scores are no longer orthogonal to the responses.
-        if (kernel.n_kept < kernel.size) project_out(room.residuals[k], room.scores, room.scores, N_ORTHOGONAL);
+        if (CUTS) project_out(room.residuals[k], room.scores, room.scores, N_ORTHOGONAL);
         if (N_RESPONSES > 1) room.candidates[k] = room.residuals[k];
     }
     bool settled = true;
@@ -405,13 +415,30 @@ STEP bool inverse_of_column(Kernel& kernel, const double* inverses, double slack
     return has_slack || unexplained > RANK_DROP * squares;
 }
 
+// Takes from the DOSC scores their part along each eigenvector of K whose eigenvalue is within `limit`.
+STEP bool cut_eigenvectors(
+    const Kernel& kernel, const Room& room, const double* starts, int n_kept, int count, double limit, double column_squares
+) {
+    bool settled = true;
+    _Pragma("unroll 1") for (int place = 0; place < count; ++place) {
+        Vector vector;
+        double value;
+        settled &= orthogonal_score<2>(kernel, n_kept + place, starts + 5 * place, column_squares, vector, value);
+        FEW_UNROLLED for (int order = 0; order < N_ORTHOGONAL; ++order) {
+            const double along = dot(vector, room.scores[order]);
+            subtract(room.scores[order], value > limit ? 0.0 : along, vector);
+        }
+    }
+    return settled;
+}
+
 // out[j, :, i] = the statistic of column j under permutation i, or NaN where it did not settle.
 // Row j * n_draws + i of `projected` is that permuted column times the frame's basis.
 extern "C" __global__ void __launch_bounds__(BLOCK, LEAST_BLOCKS) refit_columns(
     const double* eigenvalues, const double* inverses, const double* fitted, const double* starts,
-    const double* outside_limits, const double* coordinates, const double* all_squares, const double* slack,
-    const double* gains, const double* probes, const double* projected, double* out,
-    Index size, Index n_projected, Index n_columns, Index n_draws
+    const double* cut_starts, const double* limits, const double* coordinates, const double* all_squares,
+    const double* slack, const double* gains, const double* probes, const double* projected, double* out,
+    Index size, Index n_kept, Index n_cut, Index n_projected, Index n_columns, Index n_draws
 ) {
     // Spare teams repeat the last refit, because the others need them at every shuffle.
     const bool is_spare = team_index() >= n_columns * n_draws;
@@ -422,13 +449,14 @@ extern "C" __global__ void __launch_bounds__(BLOCK, LEAST_BLOCKS) refit_columns(
     Kernel kernel;
     Vector reader;
     LAY_OUT(room);
-    kernel.size = kernel.n_kept = size;
+    kernel.size = size;
     load(kernel.eigenvalues, eigenvalues, size);
     load(kernel.border[0], coordinates + feature * size, size);
     EACH(k, N_RESPONSES) load(kernel.border[N_UPDATES + k], fitted + k * size, size);
-    bool settled = place_column(kernel, outside_limits, projected + refit * n_projected, n_projected, squares, rank);
+    bool settled = place_column(kernel, limits, projected + refit * n_projected, n_projected, squares, rank);
     settled &= inverse_of_column(kernel, inverses, slack[feature], squares, rank, reader);
     settled &= dosc_filter(kernel, room, starts, squares);
+    if (CUTS) settled &= cut_eigenvectors(kernel, room, cut_starts, n_kept, n_cut, limits[2], squares);
     settled &= pls(kernel, room, squares);
     const double scale = STATISTIC == STUDENTIZED ? rsqrt(dot(reader, reader)) : 1.0;
     if (STATISTIC == BETA_A) {
@@ -457,12 +485,14 @@ extern "C" __global__ void __launch_bounds__(BLOCK, LEAST_BLOCKS) refit_response
     const Index draw = is_spare ? n_draws - 1 : team_index();
     Kernel kernel;
     LAY_OUT(room);
-    kernel.size = size, kernel.n_kept = n_kept;
+    kernel.size = size;
     load(kernel.eigenvalues, eigenvalues, size);
     EACH(k, N_RESPONSES) load(kernel.border[k], fitted + k * size * n_draws + draw, size, n_draws);
     bool settled = true;
     if (OPLS) opls_filter(kernel, room);
     else settled = dosc_filter(kernel, room, starts, 0.0);
+    FEW_UNROLLED for (int order = 0; CUTS && order < N_ORTHOGONAL; ++order)
+        EACH_ITEM(m) if (coordinate(m) >= n_kept) scores[order][m] = 0.0;
     settled &= pls(kernel, room, 0.0);
     if (is_spare) return;
     FEW_UNROLLED for (int k = 0; k < N_ORTHOGONAL + N_COMPONENTS; ++k) {
