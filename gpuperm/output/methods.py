@@ -20,7 +20,11 @@ _SCALINGS = {
     "pareto": "mean-centred and Pareto-scaled",
     "center": "mean-centred without scaling",
 }
-_IMPUTATIONS = {"half_min": "half the feature's smallest observed value", "median": "the feature's median"}
+_IMPUTATIONS = {
+    "half_min": "half the feature's smallest observed value",
+    "median": "the feature's median",
+    "auto": "half the feature's minimum where all its values were positive, and otherwise by its median",
+}
 _STATISTICS = {
     "studentized": "studentized regression coefficient",
     "beta_b": "regression coefficient",

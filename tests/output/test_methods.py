@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 
 import gpuperm
@@ -75,3 +76,13 @@ def test_the_model_test_is_described_from_its_settings(settings, said, unsaid):
 def test_the_count_that_max_t_chose_is_stated():
     result = gpuperm.feature_test(*data("spectrum"), null="response", correction="max_t", random_state=0)
     assert f"compared with {result.n_permutations[0]:,} random permutations" in methods_paragraph(result)
+
+
+def test_both_rules_of_imputation_are_named():
+    X = np.random.default_rng(0).standard_normal((12, 6))
+    X[:, 0] += 10
+    X[0, :2] = np.nan
+    result = gpuperm.feature_test(X, np.arange(12.0), n_permutations=19, random_state=0)
+    assert "where all its values were positive, and otherwise by its median" in methods_paragraph(
+        result, None
+    )
