@@ -20,8 +20,8 @@ from gpuperm.execution.workers import LEAST_BATCH_VALUES, Task
 from gpuperm_kernels.cpu.device import CpuDevice
 from gpuperm_kernels.device import Device
 
-BATCH_SCALE = 4
-"""Batches are this much longer than local ones, to hide the few milliseconds that Dask takes over each."""
+SIZE_SCALE, WORK_SCALE = 4, 16
+"""CPU batches are this much larger than local ones, to hide the milliseconds that Dask takes over each."""
 
 CONNECT_SECONDS = 5
 WAIT_SECONDS = 60
@@ -85,8 +85,8 @@ def _budget(version: str) -> tuple[int, float]:
     if version != __version__:
         raise ValueError(f"A Dask worker has gpuperm {__version__}, not {version}. Install the same on all.")
     device = _best_device()
-    scale = BATCH_SCALE if isinstance(device, CpuDevice) else 1
-    return scale * device.batch_values, scale * device.batch_flops
+    size, work = (SIZE_SCALE, WORK_SCALE) if isinstance(device, CpuDevice) else (1, 1)
+    return size * device.batch_values, work * device.batch_flops
 
 
 def _need(content: Any) -> None:
