@@ -115,12 +115,13 @@ def test_cut(report, shared):
         report(f"{null} null with tol=1e-3 on the NIR spectra: times the textbook", textbook / ours, "10")
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 def test_memory(report):
     def peak(count):
         script = (
-            "import resource, gpuperm; from benchmarks.simulated import table;"
+            "import gpuperm; from benchmarks.simulated import table;"
             f"gpuperm.feature_test(*table(*{MAIN}), n_permutations={count}, backend='cpu', random_state=0);"
-            "print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)"
+            "print(open('/proc/self/status').read().split('VmHWM:')[1].split()[0])"
         )
         return int(subprocess.check_output([sys.executable, "-c", script])) * 1024
 

@@ -21,6 +21,10 @@ from gpuperm_kernels.device import Device
 MEASURES = ("q2", "rmsecv", "auroc", "misclassified")
 """The first rows of what `validate` returns; each candidate's PRESS follows."""
 
+CACHED_RANK = 400
+LONGER_BATCHES = 3
+"""Each batch packs the basis of every fold anew, which only many draws repay."""
+
 
 @dataclass(frozen=True)
 class Job:
@@ -41,7 +45,9 @@ class Job:
     def draw(self, device: Device, start: int, stop: int) -> Array:
         """(q, rows, draws)."""
         columns = permuted_responses(device, self.permutations, self.responses, start, stop)
-        stacked = namespace(columns[0]).ascontiguousarray(namespace(columns[0]).stack(columns))
+        stacked = namespace(columns[0]).empty((len(columns), *columns[0].shape))
+        for place, column in enumerate(columns):
+            stacked[place] = column
         return stacked if len(self.units) == len(self.responses) else stacked[:, device.resident(self.units)]
 
     def unmixed(self, device: Device, values: Array) -> Array:
@@ -89,8 +95,9 @@ def draw_cost(problem: Problem, candidates: Candidates, n_folds: int) -> Cost:
     flops = n_folds * sum(
         n_responses * fused_flops(n_rows, rank, 1, count) + count * n_rows * rank / 2 for count in steps
     )
-    size = min(rank * max(steps), 1024) + n_rows * n_responses
-    return Cost(flops, 1, 0, 2 * size, 1, 1)
+    # A fold's scores are read again at once, so keep them in the cache if its basis fits there too.
+    scores = 2 * rank * max(steps) if rank < CACHED_RANK else 0
+    return Cost(flops, 1, 0, max(n_rows * n_responses, min(scores, 3000), 1000), 1, 1)
 
 
 def accumulate(
@@ -114,7 +121,8 @@ def accumulate(
         done = state.setdefault(f"draws {turn}", np.array(0))
 
     def work() -> None:
-        step = batch_shape(cost, 1, n_draws, run.workers.budget)[1]
+        budget = run.workers.budget
+        step = batch_shape(cost, 1, n_draws, budget._replace(flops=LONGER_BATCHES * budget.flops))[1]
         ranges = ((start, min(start + step, n_draws)) for start in range(done, n_draws, step))
         for (start, stop, *_), values in run_in_order(
             run.workers, task, job, ((*ends, *more(*ends)) for ends in ranges)
