@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from gpuperm.analysis.call import Call
 from gpuperm.analysis.feature_model import STATISTICS, FeatureModel
-from gpuperm.analysis.session import Session
 from gpuperm.execution.checkpoint import digest
 from gpuperm.inference.corrections import CORRECTIONS, lone_factor
 from gpuperm.inference.counting import INTERVAL_DRAWS, Extent, Tally, tie_thresholds
@@ -110,11 +110,11 @@ class FeatureCounts:
         )
 
 
-def count_features(fitted: FeatureModel, options: FeatureOptions, session: Session) -> FeatureCounts:
+def count_features(fitted: FeatureModel, options: FeatureOptions, call: Call) -> FeatureCounts:
     observed, rule, statistic = fitted.observed, options.rule, STATISTICS[options.statistic]
     columns = observed.columns
     permutations, n_arrangements = response_permutations(
-        fitted.responses, observed.firsts, session.seed, options.most_enumerated
+        fitted.responses, observed.firsts, call.seed, options.most_enumerated
     )
     enumerated = np.full(columns.shape[1], permutations.count)
     marginal_null = MarginalNull(columns, fitted.responses, permutations)
@@ -124,7 +124,7 @@ def count_features(fitted: FeatureModel, options: FeatureOptions, session: Sessi
     covariance, norms = map(np.concatenate, zip(*summaries, strict=True))
     correlation = covariance / norms
     coef = observed.coefficients(statistic) @ fitted.mixing
-    with session.run(_expected_flops(fitted, options), columns) as run:
+    with call.run(_expected_flops(fitted, options), columns) as run:
         extent = Extent(enumerated, options.count, MARGINAL_EXCEEDANCES)
         marginal = Tally(
             run,
@@ -144,7 +144,7 @@ def count_features(fitted: FeatureModel, options: FeatureOptions, session: Sessi
                 scale[:] = np.nan
                 scale[pool, 0] = observed.standard_errors(pool)
             values = coef / scale
-            null, enumerated, name = _column_null(fitted, options, pool, session.seed)
+            null, enumerated, name = _column_null(fitted, options, pool, call.seed)
         rounding = ROUNDING * norms / norms.max() * np.abs(np.nan_to_num(values)).max(axis=0)
         # The name holds whatever a raised count could change, so that only draws that still apply are reused.
         name = f"{name} {min(options.count or INTERVAL_DRAWS, INTERVAL_DRAWS)}"

@@ -7,10 +7,10 @@ from typing import Any, Literal
 
 from numpy.typing import ArrayLike
 
+from gpuperm.analysis.call import Call, describe_model
 from gpuperm.analysis.feature_counts import FeatureOptions, count_features
 from gpuperm.analysis.feature_model import check_statistic, feature_settings, fit_feature_model
 from gpuperm.analysis.feature_table import duplicates_note, feature_columns, resolution_note
-from gpuperm.analysis.session import Session, describe_model
 from gpuperm.execution.machine import blas_threads, setup_threads
 from gpuperm.execution.progress import show_progress
 from gpuperm.inference.design import make_design
@@ -99,16 +99,16 @@ def feature_test(
     settings = feature_settings(model, response)
     check_statistic(statistic, null, refit_osc, settings, len(response.names))
     with show_progress(progress) as bar:
-        session = Session(random_state, backend, n_jobs, checkpoint, bar)
-        design = make_design(samples, session.seed)
-        with blas_threads(setup_threads(samples.X.shape, session.n_threads)):
+        call = Call(random_state, backend, n_jobs, checkpoint, bar)
+        design = make_design(samples, call.seed)
+        with blas_threads(setup_threads(samples.X.shape, call.n_threads)):
             fitted = fit_feature_model(samples, design, settings)
             options = options.resolved(fitted.matrix.columns.shape, settings.tol)
             described = {"model": describe_model(settings), **asdict(options)}
-            session.claim(
+            call.claim(
                 {"test": "feature", **described, "n_permutations": None}, options.count, samples, design
             )
-            counts = count_features(fitted, options, session)
+            counts = count_features(fitted, options, call)
     exceedances = {"refit": REFIT_EXCEEDANCES, "marginal": MARGINAL_EXCEEDANCES}
     return FeatureResult(
         **feature_columns(fitted, counts, len(response.names)),
@@ -117,7 +117,7 @@ def feature_test(
         classes=response.classes,
         n_samples=len(design.rows),
         n_refits=counts.n_refits,
-        seed=session.seed,
+        seed=call.seed,
         settings={
             **described,
             **design.settings,

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from gpuperm.analysis.call import Call, describe_model
 from gpuperm.analysis.model_measures import Measured, measure
-from gpuperm.analysis.session import Session, describe_model
 from gpuperm.execution.machine import blas_threads, check_memory, setup_threads
 from gpuperm.execution.progress import show_progress
 from gpuperm.inference.counting import p_from_counts
@@ -67,14 +67,14 @@ def model_test(
     samples = collect(X, y, blocks, groups, positive_class, is_classifier(model))
     settings = _settings(model, samples)
     with show_progress(progress) as bar:
-        session = Session(random_state, backend, n_jobs, checkpoint, bar)
-        folds = make_folds(samples, cv, n_repeats, session.seed, X)
+        call = Call(random_state, backend, n_jobs, checkpoint, bar)
+        folds = make_folds(samples, cv, n_repeats, call.seed, X)
         design = folds.design
         check_y_moves(design.per_unit(samples.response.values), design.firsts, samples.response.names)
         n_parts = 7 if folds.n_folds > MOST_INNER_FOLDS else folds.n_folds
         n_models = folds.n_folds + settings.is_automatic * n_parts * (n_parts - 1) // 2
         check_memory(80 * n_permutations, f"Keeping {n_permutations:,} permutations", "Lower n_permutations.")
-        with blas_threads(setup_threads(samples.X.shape, session.n_threads)):
+        with blas_threads(setup_threads(samples.X.shape, call.n_threads)):
             problem = Problem(samples, design, settings, n_models + folds.n_folds)
         described = {
             "model": describe_model(settings),
@@ -82,12 +82,12 @@ def model_test(
             "n_repeats": len(folds.labels),
             "folds": folds.kind,
         }
-        session.claim({"test": "model", **described}, int(n_permutations), samples, design, folds.labels)
+        call.claim({"test": "model", **described}, int(n_permutations), samples, design, folds.labels)
         permutations, _ = response_permutations(
-            design.per_unit(samples.response.values), design.firsts, session.seed, n_permutations
+            design.per_unit(samples.response.values), design.firsts, call.seed, n_permutations
         )
         n_draws = permutations.count or int(n_permutations)
-        measured = measure(problem, folds, permutations, n_draws, n_models, session)
+        measured = measure(problem, folds, permutations, n_draws, n_models, call)
     # Per-sample arrays go back to the caller's order.
     back = np.argsort(design.rows)
     return ModelResult(
@@ -107,7 +107,7 @@ def model_test(
         classes=samples.response.classes,
         n_samples=len(design.rows),
         n_refits=n_draws * (1 + measured.n_fits),
-        seed=session.seed,
+        seed=call.seed,
         settings={
             **described,
             **design.settings,

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from gpuperm.analysis.call import Call
 from gpuperm.analysis.model_counts import MEASURES, Job, accumulate, draw_cost, fit_whole, validate
 from gpuperm.analysis.model_scores import score_fields
-from gpuperm.analysis.session import Session
 from gpuperm.execution.machine import thread_pool
 from gpuperm.inference.permutations import Arrangements, Shuffles
 from gpuperm.validation.candidates import Candidates, curve_model
@@ -43,7 +43,7 @@ def measure(
     permutations: Shuffles | Arrangements,
     n_draws: int,
     n_models: int,
-    session: Session,
+    call: Call,
 ) -> Measured:
     """`n_models` is about the number of training sets in a repeat."""
     candidates, curve = (
@@ -58,8 +58,8 @@ def measure(
     cpu, y = CpuDevice(), problem.observed
     repeats, curve_press, n_fits = [], np.zeros(len(curve.counts)), 0
     with (
-        session.run(cost.flops(1, n_draws * n_repeats), None) as run,
-        thread_pool(session.n_threads) as builders,
+        call.run(cost.flops(1, n_draws * n_repeats), None) as run,
+        thread_pool(call.n_threads) as builders,
     ):
         run.progress.begin("Permutations", n_draws * n_repeats)
         for turn in range(n_repeats):

@@ -21,7 +21,7 @@ from gpuperm.inputs.samples import Samples
 from gpuperm_kernels.columns import BLOCK_VALUES
 
 
-class Session:
+class Call:
     def __init__(
         self, random_state: Any, backend: Any, n_jobs: int | None, checkpoint: Any, progress: Progress
     ) -> None:
