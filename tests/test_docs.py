@@ -8,7 +8,7 @@ import pytest
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
-# The examples of these two need files and a cluster, and run with the tests of those.
+# Left out: the reading example runs with the recipes, and those of large runs are fragments.
 WITH_EXAMPLES = [
     page
     for page in PAGES

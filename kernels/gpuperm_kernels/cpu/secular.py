@@ -110,7 +110,7 @@ def largest_entry(vector: Vector, size: int) -> Lanes:
 def orthogonal_score(
     kernel: Kernel, order: int, start: np.ndarray, column_squares: float, score: Vector
 ) -> tuple[Lanes, Mask]:
-    """score = the unit eigenvector of the eigenvalue with `order` others above it. Returns that, and what settled.
+    """score = the unit eigenvector with `order` eigenvalues above its own. Returns that, and what settled.
 
     `start` is a row of `secular_starts`. With no responses, t is simply an eigenvector of K.
     """
