@@ -84,7 +84,9 @@ def best_counts(X, y, Y, model, repeats, candidates):
     def press(counts):
         return sum(np.sum((Y - cross_predict(X, y, Y, model, folds, counts)) ** 2) for folds in repeats)
 
-    return min(candidates, key=press)
+    # At full rank several candidates are one model, and differ by rounding. The fewest win a tie.
+    values = np.array([press(counts) for counts in candidates])
+    return candidates[np.argmax(values <= values.min() * (1 + 1e-9))]
 
 
 def nested_predict(X, y, Y, model, folds, parts, candidates):

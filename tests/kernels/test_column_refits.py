@@ -46,7 +46,13 @@ def test_a_tolerance_that_cuts(device, name, refit_osc):
     recipe = Recipe(3, 2, tol=tol)
     options = {"refit_osc": refit_osc, "n_draws": 4, "statistics": ["beta_a", "beta_b"]}
     share = check_column_refits(device, X, Y, recipe, tolerance, **options)
-    assert share == 1 or name in {*PARTLY_FUSED, "duplicate columns, tall", "constant column"}
+    # These have eigenvalues at or near 0, which the cut leaves to the stacked core for some refits.
+    assert share == 1 or name in {
+        *PARTLY_FUSED,
+        "duplicate columns, tall",
+        "constant column",
+        "nearly collinear",
+    }
 
 
 @pytest.mark.parametrize("name", ["wide", "tall"])
