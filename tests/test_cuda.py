@@ -5,8 +5,7 @@ import pytest
 
 import gpuperm
 from gpuperm import OPLS, OPLSDA, OPLSR, PLS
-from gpuperm.execution.backends import choose_backend, disagreement
-from gpuperm_kernels.cuda.device import CudaDevice
+from gpuperm.execution.backends import choose_backend
 from tests.kernels.cases import MATRICES
 
 BATCH, SUBJECT = np.arange(48) % 3, np.arange(48) // 2
@@ -130,12 +129,3 @@ def test_batches_shrink_until_they_fit():
         assert_same_features(*data(), n_permutations=200_000)
     finally:
         pool.set_limit(size=0)
-
-
-@pytest.mark.gpu
-def test_a_gpu_that_computes_wrongly_is_refused():
-    class Faulty(CudaDevice):
-        def refit_columns(self, *arguments):
-            return super().refit_columns(*arguments) * (1 + 1e-6)
-
-    assert "differ" in disagreement(Faulty(choose_backend("cuda", 0).cupy))

@@ -16,6 +16,7 @@ from gpuperm_kernels.device import Device
 from gpuperm_kernels.observed import Observed
 from gpuperm_kernels.pool import make_pool
 from gpuperm_kernels.recipe import Recipe, Statistic
+from gpuperm_kernels.response_refits import ResponseRefits
 from gpuperm_kernels.spectrum import decompose
 
 COLD_GPU_FLOPS = 1e11
@@ -75,16 +76,29 @@ if hasattr(os, "register_at_fork"):  # CUDA does not survive a fork
 
 
 def disagreement(device: Device) -> str | None:
-    """Compare a few of the device's fused refits with the stacked core's on the CPU."""
-    rng = np.random.default_rng(0)
-    rows = rng.standard_normal((41, 20))
-    rows -= rows.mean(axis=1, keepdims=True)
-    columns, members = HeldColumns(rows[1:]), np.arange(3)
-    observed = Observed(columns, decompose(columns), rows[:1].T, Recipe(2, 1), np.zeros(20, np.uint32))
-    refits = ColumnRefits(make_pool(observed, members, Statistic.STUDENTIZED, refit_osc=True))
-    order, old = rng.permutation(20).astype(np.int32), columns.take(members)
-    actual = device.download(refits.fused(device, members, old, device.upload(order[None])))
-    expected = refits.stacked(CpuDevice(), members, old, old[:, order])[..., None]
-    if not np.allclose(actual, expected, rtol=1e-8, atol=0):
-        return f"its refits differ from the CPU's ({actual.ravel()} against {expected.ravel()})."
+    """Compare each of the device's kernels with the CPU's, on a few refits."""
+    for (name, actual), expected in zip(
+        _samples(device).items(), _samples(CpuDevice()).values(), strict=True
+    ):
+        if not np.allclose(actual, expected, rtol=1e-8, atol=0):
+            return f"its {name} differ from the CPU's."
     return None
+
+
+def _samples(device: Device) -> dict[str, np.ndarray]:
+    rows = np.random.default_rng(0).standard_normal((41, 20))
+    rows -= rows.mean(axis=1, keepdims=True)
+    columns, members, firsts = HeldColumns(rows[1:]), np.arange(3), np.zeros(20, np.uint32)
+    observed = Observed(columns, decompose(columns), rows[:1].T, Recipe(2, 1), firsts)
+    positions, which, counters = map(
+        device.upload, (np.arange(20, dtype=np.int32)[None], 0 * members, members)
+    )
+    orders = device.shuffle(positions, which, counters, 1, device.upload(firsts))
+    refits = ColumnRefits(make_pool(observed, members, Statistic.STUDENTIZED, refit_osc=True))
+    responses = ResponseRefits(observed.spectrum.singular_values, 1, observed.recipe, Statistic.BETA_B)
+    results = {
+        "permutations": orders,
+        "column refits": refits.fused(device, members, columns.take(members), orders),
+        "response refits": responses.fused(device, device.upload(observed.fitted[None]))[1],
+    }
+    return {name: device.download(values) for name, values in results.items()}
