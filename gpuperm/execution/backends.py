@@ -90,10 +90,8 @@ def _samples(device: Device) -> dict[str, np.ndarray]:
     rows -= rows.mean(axis=1, keepdims=True)
     columns, members, firsts = HeldColumns(rows[1:]), np.arange(3), np.zeros(20, np.uint32)
     observed = Observed(columns, decompose(columns), rows[:1].T, Recipe(2, 1), firsts)
-    positions, which, counters = map(
-        device.upload, (np.arange(20, dtype=np.int32)[None], 0 * members, members)
-    )
-    orders = device.shuffle(positions, which, counters, 1, device.upload(firsts))
+    positions, counters = device.upload(np.arange(20, dtype=np.int32)[None]), device.upload(members)
+    orders = device.shuffle(positions, 0 * counters, counters, 1, device.upload(firsts))
     refits = ColumnRefits(make_pool(observed, members, Statistic.STUDENTIZED, refit_osc=True))
     responses = ResponseRefits(observed.spectrum.singular_values, 1, observed.recipe, Statistic.BETA_B)
     results = {
