@@ -175,9 +175,8 @@ def _expected_flops(fitted: FeatureModel, options: FeatureOptions) -> float:
     lone_hit = REFIT_EXCEEDANCES * lone_factor(options.correction, n_tests) / options.alpha
     if (draws := options.count or max(lone_hit, REFIT_EXCEEDANCES / options.filter_alpha)) > MOST_DRAWS:
         raise ValueError(
-            f"A feature could need {draws:.0e} permutations, and the limit is {MOST_DRAWS:.0e}. Raise "
-            "alpha and "
-            "filter_alpha, or set a lower n_permutations."
+            f"A feature could need {draws:.0e} permutations, and the limit is {MOST_DRAWS:.0e}. "
+            "Raise alpha and filter_alpha, or set a lower n_permutations."
         )
     n_refits = n_features * options.count if options.count else lone_hit + INTERVAL_DRAWS * n_features / 5
     if options.null == "response":

@@ -17,7 +17,7 @@ from gpuperm.inputs.model import ModelSettings, is_classifier
 from gpuperm.inputs.options import check_count, check_share
 from gpuperm.inputs.samples import Samples, collect
 from gpuperm.results import ModelResult
-from gpuperm.validation.folds import MOST_INNER_FOLDS, make_folds
+from gpuperm.validation.folds import make_folds
 from gpuperm.validation.problem import Problem
 
 TIE = 1e-9
@@ -70,9 +70,9 @@ def model_test(
         call = Call(random_state, backend, n_jobs, checkpoint, bar)
         folds = make_folds(samples, cv, n_repeats, call.seed, X)
         design = folds.design
-        check_y_moves(design.per_unit(samples.response.values), design.firsts, samples.response.names)
-        n_parts = 7 if folds.n_folds > MOST_INNER_FOLDS else folds.n_folds
-        n_models = folds.n_folds + settings.is_automatic * n_parts * (n_parts - 1) // 2
+        unit_responses = design.per_unit(samples.response.values)
+        check_y_moves(unit_responses, design.firsts, samples.response.names)
+        n_models = folds.n_folds + settings.is_automatic * folds.n_inner_sets
         check_memory(80 * n_permutations, f"Keeping {n_permutations:,} permutations", "Lower n_permutations.")
         with blas_threads(setup_threads(samples.X.shape, call.n_threads)):
             problem = Problem(samples, design, settings, n_models + folds.n_folds)
@@ -83,9 +83,7 @@ def model_test(
             "folds": folds.kind,
         }
         call.claim({"test": "model", **described}, int(n_permutations), samples, design, folds.labels)
-        permutations, _ = response_permutations(
-            design.per_unit(samples.response.values), design.firsts, call.seed, n_permutations
-        )
+        permutations, _ = response_permutations(unit_responses, design.firsts, call.seed, n_permutations)
         n_draws = permutations.count or int(n_permutations)
         measured = measure(problem, folds, permutations, n_draws, n_models, call)
     # Per-sample arrays go back to the caller's order.

@@ -13,6 +13,9 @@ from gpuperm.inputs.options import check_count
 from gpuperm.inputs.samples import Samples, per_sample, some
 
 MOST_INNER_FOLDS = 10
+MERGED_PARTS = 7
+"""More folds than the first are merged into this many for the inner choice."""
+
 LEAST_MOVEMENT = 0.5
 """Shuffling within supplied folds must move y at least this share of what it would within random ones."""
 
@@ -34,6 +37,12 @@ class Folds:
     def fewest_training(self) -> int:
         return self.labels.shape[1] - max(int(np.bincount(labels).max()) for labels in self.labels)
 
+    @property
+    def n_inner_sets(self) -> int:
+        """About how many more training sets a nested choice needs in each repeat: one per pair of parts."""
+        n_parts = MERGED_PARTS if self.n_folds > MOST_INNER_FOLDS else self.n_folds
+        return n_parts * (n_parts - 1) // 2
+
     def held_out(self, repeat: int) -> list[np.ndarray]:
         return [np.flatnonzero(self.labels[repeat] == label) for label in range(self.n_folds)]
 
@@ -41,7 +50,9 @@ class Folds:
         """Each row's inner fold. Counts are chosen on the parts that an outer fold leaves alone."""
         labels, ranks = self.labels[repeat], self.ranks[repeat]
         if self.n_folds > MOST_INNER_FOLDS:
-            return np.argsort(pd.Series(ranks).groupby(labels).min().to_numpy()).argsort()[labels] % 7
+            return (
+                np.argsort(pd.Series(ranks).groupby(labels).min().to_numpy()).argsort()[labels] % MERGED_PARTS
+            )
         if self.n_folds == 2:
             return 3 * labels + pd.Series(ranks).groupby(labels).rank(method="dense").to_numpy(int) % 3
         return labels

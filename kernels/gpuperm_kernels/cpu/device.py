@@ -7,6 +7,10 @@ from gpuperm_kernels.cpu.refits import refit_columns, refit_responses
 from gpuperm_kernels.cpu.shuffle import shuffle
 from gpuperm_kernels.plan import ColumnBatch, ColumnFrame, Plan
 
+# glibc keeps freed blocks up to the size of the largest it has unmapped. Without this one, each batch
+# would fault its arrays in anew, which can cost as much as the refits.
+np.empty(31 << 20, np.uint8)
+
 
 def _whole_lanes(count: int) -> int:
     return -(-count // WIDTH) * WIDTH
@@ -24,11 +28,6 @@ class CpuDevice:
     name = "cpu"
     batch_values = 1 << 20
     batch_flops = 4e9
-
-    def __init__(self) -> None:
-        # glibc keeps freed blocks up to the size of the largest it has unmapped. Without this one, each
-        # batch would fault its arrays in anew, which can cost as much as the refits.
-        np.empty(31 << 20, np.uint8)
 
     def upload(self, host: np.ndarray) -> np.ndarray:
         return np.ascontiguousarray(host)
