@@ -1,33 +1,78 @@
+"""How a row is timed and recorded. What the pages show is each benchmark's `extra_info`."""
+
+import os
+from functools import cache
+
+import numpy as np
 import pytest
 from threadpoolctl import threadpool_limits
 
+from benchmarks import inputs
+from benchmarks.timing import best_time, rounds_for, seconds
 from tests.conftest import shared  # noqa: F401
-
-_ROWS = []
-
-
-@pytest.fixture(autouse=True)
-def one_blas_thread():
-    import scipy.linalg  # noqa: F401  (SciPy's own BLAS must be loaded to be limited)
-
-    with threadpool_limits(1):
-        yield
 
 
 @pytest.fixture
-def report():
-    """Add a measured figure, and the target it is held against, to the closing table."""
+def one_core():
+    """For gpuperm and its peers alike. JAX has no setting for this, so the process is pinned."""
+    import scipy.linalg  # noqa: F401  (SciPy's own BLAS must be loaded to be limited)
 
-    def add(label, ratio, target=None):
-        assert ratio > 0
-        _ROWS.append(
-            f"{label:<92}{ratio:>12,.{0 if ratio >= 100 else 2}f}  {'' if target is None else target}"
+    if not hasattr(os, "sched_setaffinity"):
+        pytest.skip("the peers cannot be held to one core here")
+    cores = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {min(cores)})
+    with threadpool_limits(1):
+        yield
+    os.sched_setaffinity(0, cores)
+
+
+@pytest.fixture(scope="session", params=inputs.NAMES)
+def data(request):
+    if request.param in inputs.PUBLIC:
+        return inputs.public(request.param, request.getfixturevalue("shared"))
+    return inputs.simulated(request.param)
+
+
+@cache
+def dgemm_rate():
+    """Flops a second of a large matrix product on one core."""
+    left, right = np.random.default_rng(0).standard_normal((2, 1500, 1500))
+    with threadpool_limits(1):
+        return 2 * 1500**3 / best_time(lambda: left @ right, 1)
+
+
+class Recorder:
+    def __init__(self, benchmark):
+        self.benchmark = benchmark
+
+    def time(self, function, duration=None):
+        """The best time of the benchmark's subject. `duration` is that of a call already made."""
+        rounds = rounds_for(seconds(function) if duration is None else duration)
+        self.benchmark.pedantic(function, rounds=rounds)
+        return self.benchmark.stats["min"]
+
+    def row(self, section, label, data, time, peer, flops=None, **more):
+        """`time`, `peer` (name, seconds) and `flops` are for one unit of work: a refit, or a fit."""
+        assert time > 0
+        self.benchmark.extra_info.update(
+            section=section,
+            label=label,
+            data=data.name,
+            shape=data.X.shape,
+            time=time,
+            peer=peer[0],
+            peer_time=peer[1],
+            floor=flops and flops / dgemm_rate(),
+            dgemm_rate=dgemm_rate(),
+            **more,
         )
 
-    return add
+    def figure(self, section, label, value, at_least=None, at_most=None):
+        assert value > 0
+        entry = {"section": section, "label": label, "value": value, "at_least": at_least, "at_most": at_most}
+        self.benchmark.extra_info.setdefault("figures", []).append(entry)
 
 
-def pytest_terminal_summary(terminalreporter):
-    terminalreporter.section("measured, and target")
-    for row in _ROWS:
-        terminalreporter.line(row)
+@pytest.fixture
+def record(benchmark):
+    return Recorder(benchmark)

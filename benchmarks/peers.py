@@ -1,66 +1,116 @@
-"""What gpuperm is timed against. Each function returns seconds for one refit or one permutation."""
+"""What gpuperm is timed against: seconds for one refit, one permutation or one fit.
+
+Refits and permutations leave out the peer's set-up: its X is scaled beforehand, and JAX has compiled.
+"""
+
+from functools import cache
 
 import numpy as np
+from ikpls.numpy import PLS as IKPLS
+from sklearn.cross_decomposition import PLSRegression
 
-from benchmarks.timing import QUICK, best_time
+from benchmarks.timing import QUICK, best_time, seconds
 from tests import oracle
 
-
-def _column_refit(X, fit):
-    X, order = X.copy(), np.random.default_rng(0).permutation(len(X))
-
-    def refit():
-        X[:, 0] = X[order, 0]
-        fit(X)
-
-    return best_time(refit)
+AS_GIVEN = {"center_X": False, "center_Y": False, "scale_X": False, "scale_Y": False}
 
 
-def textbook_refit(X, y, tol=None):
-    """DOSC with one component and SIMPLS with two, in plain NumPy, on X that is already scaled."""
-    return _column_refit(X, lambda X: oracle.oplsr(X, y[:, None], 2, 1, tol))
+def algorithms(X):
+    """ikpls's second algorithm forms X'X, which repays only where that is small."""
+    return (1, 2) if X.shape[1] <= len(X) else (1,)
 
 
-def ikpls_refit(X, y):
-    """Plain PLS with no filter, on X that is already scaled. Three components match OPLSR's one plus two."""
-    from ikpls.numpy import PLS
-
-    options = {"center_X": False, "center_Y": False, "scale_X": False, "scale_Y": False, "copy": False}
-    models = [PLS(algorithm=algorithm, **options) for algorithm in (1, 2)[: 1 + (X.shape[1] < len(X))]]
-    return min(_column_refit(X, lambda X, model=model: model.fit(X, y, 3)) for model in models)
+def centred(y):
+    """As columns; classes as indicators."""
+    y = (y[:, None] == np.unique(y)).astype(float) if y.dtype.kind == "U" else y.reshape(len(y), -1)
+    return y - y.mean(axis=0)
 
 
-def ikpls_jax_permutation(X, y):
-    """Seven-fold PRESS of two components, batched over permutations at the best batch size and algorithm.
+def _textbook_time(fit, X):
+    # An SVD of a large X takes seconds, and needs no warming up.
+    return seconds(fit) if X.size > 5e6 else best_time(fit)
 
-    Each fold is scaled once beforehand, and compilation is left out.
+
+@cache
+def textbook_refit(data, n_rows=None):
+    """DOSC with one component and SIMPLS with two, in plain NumPy. Other options cost it at least as much."""
+    X, Y = oracle.scaled(data.X[:n_rows]), centred(data.y[:n_rows])
+    return _textbook_time(lambda: oracle.oplsr(X, Y, 2, 1), X)
+
+
+@cache
+def ikpls_refit(data, response, n_components):
+    """Plain PLS, with no filter."""
+    X, Y = oracle.scaled(data.X), centred(getattr(data, response))
+    models = [IKPLS(algorithm, **AS_GIVEN, copy=False) for algorithm in algorithms(X)]
+    return min(best_time(lambda model=model: model.fit(X, Y, n_components), 0.1) for model in models)
+
+
+@cache
+def jax_fit(data, response, n_components, held_share):
+    """ikpls on one training set, batched over permutations of y at its best batch size and algorithm.
+
+    It returns the held-out PRESS of each number of components, or with nothing held out the coefficients.
     """
     import jax
     from ikpls.jax import PLS
 
     jax.config.update("jax_enable_x64", True)
-    rng = np.random.default_rng(0)
-    labels = rng.permutation(len(X)) % 7
-    folds = []
-    for fold in range(7):
-        train, test = np.flatnonzero(labels != fold), np.flatnonzero(labels == fold)
-        scaled = oracle.scaled(X, like=X[train])
-        folds.append(tuple(map(jax.numpy.asarray, (scaled[train], scaled[test], train, test))))
+    Y, n_train = centred(getattr(data, response)), round(len(data.X) * (1 - held_share))
+    X = jax.numpy.asarray(oracle.scaled(data.X, like=data.X[:n_train]))
+    train, held, rng = X[:n_train], X[n_train:], np.random.default_rng(0)
     times = []
-    for algorithm in (1, 2)[: 1 + (X.shape[1] < 1000 and not QUICK)]:
-        model = PLS(algorithm=algorithm, center_X=False, center_Y=False, scale_X=False, scale_Y=False)
+    for algorithm in algorithms(data.X):
+        model = PLS(algorithm=algorithm, **AS_GIVEN)
 
-        def press(y, X_train, X_test, train, test, model=model):
-            mean = y[train].mean()
-            coefficients = model.stateless_fit(X_train, (y[train] - mean)[:, None], 2)[0][-1]
-            return ((y[test] - mean - (X_test @ coefficients)[:, 0]) ** 2).sum()
+        def fit(Y, train, held, model=model):
+            Y = Y - Y[:n_train].mean(axis=0)
+            coefficients = model.stateless_fit(train, Y[:n_train], n_components)[0]
+            return ((Y[n_train:] - held @ coefficients) ** 2).sum((1, 2)) if held_share else coefficients[-1]
 
-        batched = jax.jit(jax.vmap(press, (0, None, None, None, None)))
-        for size in (16,) if QUICK else (16, 64) if X.size > 1e7 else (16, 32, 64, 256):
-            ys = jax.numpy.asarray(rng.permuted(np.tile(y, (size, 1)), axis=1))
+        batched = jax.jit(jax.vmap(fit, (0, None, None)))
+        for size in (16,) if QUICK else (64,) if X.size > 1e7 else (16, 64, 256):
+            Ys = jax.numpy.asarray(np.stack([rng.permutation(Y) for _ in range(size)]))
 
-            def batch(ys=ys, batched=batched):
-                return sum(batched(ys, *fold) for fold in folds).block_until_ready()
+            def batch(Ys=Ys, batched=batched):
+                return batched(Ys, train, held).block_until_ready()
 
-            times.append(best_time(batch, 0.3) / size)
+            batch()
+            times.append(best_time(batch, 0.05) / size)
     return min(times)
+
+
+def pls_fit(X, y, n_components):
+    """The faster of ikpls and scikit-learn, each scaling X itself."""
+    Y = centred(y)
+    times = {
+        "ikpls": min(
+            best_time(lambda algorithm=algorithm: IKPLS(algorithm).fit(X, Y, n_components))
+            for algorithm in algorithms(X)
+        )
+    }
+    if X.size < 5e6:  # beyond that it is several times slower
+        times["scikit-learn"] = best_time(lambda: PLSRegression(n_components).fit(X, Y), 0.05)
+    return min(times.items(), key=lambda entry: entry[1])
+
+
+def opls(X, Y, n_components):
+    """Trygg and Wold's filter with one component, by deflation; then NIPALS."""
+    cross = X.T @ Y
+    basis = np.linalg.svd(cross, full_matrices=False)[0][:, :n_components]
+    loading = X.T @ (X @ basis[:, 0])
+    score = X @ (loading - basis @ (basis.T @ loading))
+    return oracle.nipals(X - np.outer(score, score @ X / (score @ score)), Y, n_components)
+
+
+def textbook_fit(fit, X, y):
+    """`fit(X, Y)`, with the scaling of X."""
+    Y = centred(y)
+    return "textbook", _textbook_time(lambda: fit((X - X.mean(axis=0)) / X.std(axis=0), Y), X)
+
+
+@cache
+def textbook_opls_fold(data, response):
+    n_train = round(len(data.X) * 6 / 7)
+    X, Y = oracle.scaled(data.X[:n_train]), centred(getattr(data, response)[:n_train])
+    return best_time(lambda: opls(X, Y, 2))

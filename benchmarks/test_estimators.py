@@ -1,27 +1,30 @@
-"""One PLS fit, beside scikit-learn's."""
+"""One fit of each estimator, on one core."""
 
-import numpy as np
-import pandas as pd
 import pytest
-from sklearn.cross_decomposition import PLSRegression
 
-from benchmarks.timing import QUICK, best_time
-from gpuperm import PLS
+from benchmarks import peers
+from benchmarks.cases import ESTIMATORS
+from gpuperm import OPLSDA, OPLSR, OSC
+from tests import oracle
 
-SHAPES = [(24, 60), (110, 512), (183, 109), (127, 7068), (20_000, 100), (1000, 20_000)]
+TEXTBOOK = {
+    OPLSDA: lambda X, Y: peers.opls(X, Y, 2),
+    OPLSR: lambda X, Y: oracle.oplsr(X, Y, 2, 1),
+    OSC: lambda X, Y: oracle.dosc(X, Y, 1),
+}
 
 
-@pytest.mark.parametrize("shape", SHAPES[:2] if QUICK else SHAPES, ids=str)
-@pytest.mark.parametrize(
-    ("n_components", "n_responses", "container"),
-    [(2, 1, np.asarray), (10, 1, np.asarray), (2, 3, np.asarray), (2, 1, pd.DataFrame)],
-    ids=["default", "ten components", "three responses", "DataFrame"],
-)
-def test_pls_fit(report, request, shape, n_components, n_responses, container):
-    rng = np.random.default_rng(0)
-    X = rng.normal(size=shape)
-    y = np.squeeze(X[:, :5] @ rng.normal(size=(5, n_responses)) + rng.normal(size=(len(X), n_responses)))
-    X = container(X)
-    ours = best_time(lambda: PLS(n_components).fit(X, y), 0.3)
-    theirs = best_time(lambda: PLSRegression(n_components).fit(X, y), 0.3)
-    report(f"PLS.fit against scikit-learn, {request.node.callspec.id}", theirs / ours, 1)
+@pytest.mark.parametrize("case", ESTIMATORS, ids=lambda case: case.label)
+def test_fit(record, one_core, data, case):
+    time = record.time(lambda: case.fit(data))
+    model, y = case.model, getattr(data, case.response)
+    if isinstance(model, OPLSR | OSC):
+        flops = data.X.size * data.rank
+    else:
+        n_components = model.n_components_ + model.n_orthogonal_
+        flops = 2 * data.X.size * (model.y_loadings_.shape[0] + 2 * n_components)
+    if type(model) in TEXTBOOK:
+        peer = peers.textbook_fit(TEXTBOOK[type(model)], data.X, y)
+    else:  # with one response, O-PLS predicts as PLS does
+        peer = peers.pls_fit(data.X, y, n_components)
+    record.row("estimators", case.label, data, time, peer, flops)

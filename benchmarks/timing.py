@@ -7,13 +7,23 @@ from collections.abc import Callable
 QUICK = os.environ.get("GPUPERM_BENCH") == "quick"
 """Only shows that the benchmarks run: one repeat of each, at reduced sizes."""
 
+BUDGET = 0.25
+"""Seconds to spend on repeats of a call."""
 
-def best_time(function: Callable[[], object], seconds: float = 1.0) -> float:
-    """The shortest of the calls that fit in `seconds`, after one that warms up; at least two."""
-    times: list[float] = []
+LONG_CALL = 2.0
+"""A call of this many seconds is timed only once."""
+
+
+def seconds(function: Callable[[], object]) -> float:
+    started = time.perf_counter()
     function()
-    while len(times) < (1 if QUICK else 2) or (not QUICK and sum(times) < seconds):
-        started = time.perf_counter()
-        function()
-        times.append(time.perf_counter() - started)
-    return min(times)
+    return time.perf_counter() - started
+
+
+def rounds_for(duration: float, budget: float = BUDGET) -> int:
+    return 1 if QUICK or duration > LONG_CALL else min(max(2, round(budget / duration)), 1000)
+
+
+def best_time(function: Callable[[], object], budget: float = BUDGET) -> float:
+    """The shortest of the calls that fit in `budget`, after one that warms up."""
+    return min(seconds(function) for _ in range(rounds_for(seconds(function), budget)))
