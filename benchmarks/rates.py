@@ -1,5 +1,7 @@
 """The time of one refit or permutation, from whole calls."""
 
+from functools import partial
+
 from benchmarks.timing import QUICK, best_time, seconds
 
 FEWEST = 39
@@ -20,7 +22,7 @@ def per_unit(run, count_units, timer, least_seconds=LEAST_SECONDS):
 
     setup = best_time(lambda: call(FEWEST), 0.05)
     count, wanted = 999, max(least_seconds, setup)
-    while (duration := seconds(lambda: call(count))) < setup + wanted:
+    while (duration := seconds(partial(call, count))) < setup + wanted:
         if count_units(results[count]) < count:  # all arrangements are enumerated
             break
         count = int(count * min(10, 1.3 * wanted / max(duration - setup, 0.1 * setup)))

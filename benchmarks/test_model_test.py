@@ -14,7 +14,9 @@ def peer(case, data):
     if isinstance(case.model, OPLSDA):
         return "textbook", 7 * peers.textbook_opls_fold(data, case.response)
     if case.model is None:  # like gpuperm, it lets each of 21 inner training sets serve two outer folds
-        return "ikpls, JAX", 7 * peers.jax_fit(data, "y", 10, 1 / 7) + 21 * peers.jax_fit(data, "y", 10, 2 / 7)
+        return "ikpls, JAX", 7 * peers.jax_fit(data, "y", 10, 1 / 7) + 21 * peers.jax_fit(
+            data, "y", 10, 2 / 7
+        )
     return "ikpls, JAX", 7 * peers.jax_fit(data, case.response, 2, 1 / 7)
 
 
@@ -39,4 +41,6 @@ def test_permutation(record, one_core, data, case):
         return case.test(model_test, data, n_permutations=count, n_repeats=1, n_jobs=1, backend="cpu")
 
     setup, time, _ = per_unit(run, lambda result: result.n_permutations, record.time)
-    record.row("model", case.label, data, time, peer(case, data), flops(case, data), setup=setup, permutes=True)
+    record.row(
+        "model", case.label, data, time, peer(case, data), flops(case, data), setup=setup, permutes=True
+    )

@@ -23,6 +23,7 @@ from gpuperm.inputs.options import check_choice
 from gpuperm.inputs.samples import collect, some
 from gpuperm_kernels.column_refits import ColumnRefits
 from gpuperm_kernels.device import Device
+from gpuperm_kernels.mixing import unmixed
 from gpuperm_kernels.pool import make_pool
 
 
@@ -84,9 +85,10 @@ def null_coefficients(
 
 
 def _refit(
-    device: Device, refits: ColumnRefits, members: np.ndarray, start: int, orders: np.ndarray
+    device: Device, job: tuple[ColumnRefits, np.ndarray], members: np.ndarray, start: int, orders: np.ndarray
 ) -> np.ndarray:
-    return device.download(refits(device, members, device.upload(orders)))
+    refits, mixing = job
+    return device.download(unmixed(device, refits(device, members, device.upload(orders)), mixing, axis=1))
 
 
 def _fill(
@@ -97,7 +99,7 @@ def _fill(
     backend: Any,
     n_threads: int,
 ) -> None:
-    cost, members = column_cost(refits), np.arange(len(refits.pool.features))
+    job, cost, members = (refits, mixing), column_cost(refits), np.arange(len(refits.pool.features))
     with open_workers(
         backend, n_threads, cost.flops(len(members), len(orders)), refits.pool.columns
     ) as workers:
@@ -107,8 +109,8 @@ def _fill(
                 (part, start, orders[start:stop])
                 for part, start, stop in batches(cost, members, 0, len(orders), workers.budget)
             )
-            for (part, start, used), values in run_in_order(workers, _refit, refits, cut):
-                out[part, :, start : start + len(used)] = values if mixing.size == 1 else mixing.T @ values
+            for (part, start, used), values in run_in_order(workers, _refit, job, cut):
+                out[part, :, start : start + len(used)] = values
 
         until_it_fits(workers, work)
 

@@ -12,7 +12,8 @@ from gpuperm.inputs.model import ModelSettings, check_fits, least_components
 from gpuperm.inputs.options import check_choice
 from gpuperm.inputs.samples import Response, Samples
 from gpuperm_kernels.columns import HELD_VALUES
-from gpuperm_kernels.observed import Observed, independent_responses
+from gpuperm_kernels.mixing import independent_responses
+from gpuperm_kernels.observed import Observed
 from gpuperm_kernels.recipe import Statistic
 from gpuperm_kernels.spectrum import decompose
 

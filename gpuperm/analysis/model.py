@@ -75,7 +75,7 @@ def model_test(
         n_models = folds.n_folds + settings.is_automatic * folds.n_inner_sets
         check_memory(80 * n_permutations, f"Keeping {n_permutations:,} permutations", "Lower n_permutations.")
         with blas_threads(setup_threads(samples.X.shape, call.n_threads)):
-            problem = Problem(samples, design, settings, n_models + folds.n_folds)
+            problem = Problem(samples, folds, settings, n_models + folds.n_folds)
         described = {
             "model": describe_model(settings),
             "n_folds": folds.n_folds,

@@ -13,10 +13,11 @@ from gpuperm.inference.nulls import fused_flops, permuted_responses
 from gpuperm.inference.permutations import Arrangements, Shuffles
 from gpuperm.validation.candidates import Candidates
 from gpuperm.validation.cross_validation import explained_shares, total_squares
-from gpuperm.validation.measures import auroc, misclassified
+from gpuperm.validation.measures import classification
 from gpuperm.validation.problem import Problem
-from gpuperm_kernels.arrays import Array, namespace
+from gpuperm_kernels.arrays import Array, draw_dots, namespace
 from gpuperm_kernels.device import Device
+from gpuperm_kernels.mixing import unmixed
 
 MEASURES = ("q2", "rmsecv", "auroc", "misclassified")
 """The first rows of what `validate` returns; each candidate's PRESS follows."""
@@ -50,14 +51,9 @@ class Job:
             stacked[place] = column
         return stacked if len(self.units) == len(self.responses) else stacked[:, device.resident(self.units)]
 
-    def unmixed(self, device: Device, values: Array) -> Array:
-        return (device.resident(self.mixing).T @ values.reshape(len(values), -1)).reshape(
-            -1, *values.shape[1:]
-        )
-
     def measure(self, device: Device, responses: Array, press: Array, residuals: Array) -> np.ndarray:
         xp = namespace(responses)
-        chosen_press = xp.sum(residuals**2, axis=(0, 1))
+        chosen_press = draw_dots(residuals, residuals)
         rows = [
             1 - chosen_press / total_squares(responses),
             xp.sqrt(chosen_press / (len(self.units) * self.mixing.shape[1])),
@@ -65,9 +61,10 @@ class Job:
         if self.class_means is None:
             rows += [xp.zeros_like(chosen_press)] * 2
         else:
-            y = self.unmixed(device, responses) + device.resident(self.class_means)[:, None, None]
-            predictions, is_member = y - self.unmixed(device, residuals), y > 0.5
-            rows += [auroc(predictions, is_member), misclassified(predictions, is_member).astype(float)]
+            means = device.resident(self.class_means)[:, None, None]
+            predictions = unmixed(device, responses - residuals, self.mixing)
+            predictions += means
+            rows += classification(predictions, unmixed(device, responses, self.mixing) > 0.5 - means)
         return device.download(xp.concatenate([xp.stack(rows), press]))
 
 
@@ -92,8 +89,9 @@ def fit_whole(device: Device, job: Job, start: int, stop: int, choices: np.ndarr
 def draw_cost(problem: Problem, candidates: Candidates, n_folds: int) -> Cost:
     n_rows, rank, n_responses = len(problem.units), len(problem.whole.singular_values), len(problem.mixing)
     steps = [recipe.n_components + 2 * recipe.n_orthogonal for recipe in candidates.passes]
-    flops = n_folds * sum(
-        n_responses * fused_flops(n_rows, rank, 1, count) + count * n_rows * rank / 2 for count in steps
+    n_seen = problem.n_fold_rows
+    flops = 4 * n_rows * rank * n_responses * (n_seen < n_rows) + n_folds * sum(
+        n_responses * fused_flops(n_seen, rank, 1, count) + count * n_seen * rank / 2 for count in steps
     )
     # A fold's scores are read again at once, so keep them in the cache if its basis fits there too.
     scores = 2 * rank * max(steps) if rank < CACHED_RANK else 0

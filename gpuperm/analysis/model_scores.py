@@ -1,35 +1,36 @@
 """The scores that the model's figures show, from the observed responses."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from gpuperm.inputs.matrix import row_squares
+from gpuperm.validation.cross_validation import Repeat
 from gpuperm.validation.problem import Problem
 from gpuperm_kernels.arrays import inverse_root
 from gpuperm_kernels.columns import blocks
+from gpuperm_kernels.cpu.device import CpuDevice
 from gpuperm_kernels.fold import Fold
-from gpuperm_kernels.observed import independent_responses
+from gpuperm_kernels.mixing import independent_responses
 from gpuperm_kernels.recipe import Recipe
 from gpuperm_kernels.stacked import diagonal
 
 
-def score_fields(problem: Problem, counts: tuple[int, int], folds: list[Fold]) -> dict[str, Any]:
+def score_fields(problem: Problem, counts: tuple[int, int], repeat: Repeat) -> dict[str, Any]:
     model = problem.model
     recipe = Recipe(*counts, model.is_opls, model.algorithm == "simpls", model.tol)
     shows_orthogonal = counts[1] > 0 and (counts[0] == 1 or len(problem.mixing) == 1)
     names = ("predictive 1", "orthogonal 1" if shows_orthogonal else "predictive 2")[: min(2, sum(counts))]
     y = problem.responses[problem.units] @ problem.mixing
-    scores = problem.whole.basis[:-1].T @ _leading_scores(problem, problem.whole, recipe, shows_orthogonal)
+    leading = partial(_leading_scores, problem, recipe=recipe, shows_orthogonal=shows_orthogonal)
+    scores = problem.whole.basis[:-1].T @ leading(problem.whole, y)
     # The second score may be orthogonal to y, so its largest entry sets its sign.
     scores *= np.where([y[:, 0] @ scores[:, 0] < 0, -scores[:, 1].min() > scores[:, 1].max()], -1, 1)
-    held_out = np.empty_like(scores)
-    for fold in folds:
-        leading = _leading_scores(problem, fold, recipe, shows_orthogonal)
-        signs = np.where(np.sum(leading * (fold.basis[:-1] @ scores), axis=0) < 0, -1, 1)
-        held_out[fold.held_out] = fold.predictor @ leading * signs
-    scaled = problem.scaled(problem.matrix.columns, np.empty(0, int))
+    held_out = _held_out_scores(problem, repeat, leading, scores)
+    scaled = problem.scaled(problem.matrix.columns, problem.whole.ones, np.zeros(len(y), bool))
     products, squares = np.hstack([(block @ scores[:, 0], row_squares(block)) for block in blocks(scaled)])
     covariance, correlation = np.full((2, len(problem.matrix.status)), np.nan)
     covariance[problem.matrix.usable] = products / (len(scores) - 1)
@@ -45,11 +46,28 @@ def score_fields(problem: Problem, counts: tuple[int, int], folds: list[Fold]) -
     }
 
 
-def _leading_scores(problem: Problem, fold: Fold, recipe: Recipe, shows_orthogonal: bool) -> np.ndarray:
+def _held_out_scores(
+    problem: Problem, repeat: Repeat, leading: Callable[[Fold, np.ndarray], np.ndarray], scores: np.ndarray
+) -> np.ndarray:
+    """From each fold's own model, with the signs of the `scores` of all samples."""
+    cpu, rotation, responses = CpuDevice(), repeat.rotation, problem.observed
+    if rotation is not None:
+        responses, scores = rotation.forward(cpu, responses), rotation.forward(cpu, scores[None])[0]
+    y, held_out = responses[..., 0].T @ problem.mixing, np.empty_like(scores)
+    for fits in repeat.outer:
+        fold = fits.fold
+        found = leading(fold, y)
+        signs = np.where(np.sum(found * (fold.basis[:-1] @ scores), axis=0) < 0, -1, 1)
+        held_out[fold.held_out] = fold.predictor @ found * signs
+    return held_out if rotation is None else rotation.back(cpu, held_out[None])[0]
+
+
+def _leading_scores(
+    problem: Problem, fold: Fold, y: np.ndarray, recipe: Recipe, shows_orthogonal: bool
+) -> np.ndarray:
     """(r, 2), each for a unit weight vector; zeros for one that the fold cannot hold."""
-    y = problem.responses[problem.units] @ problem.mixing
     if problem.model.scales(problem.response):
-        sd = y[fold.basis[-1] > 0].std(axis=0)
+        sd = np.sqrt(fold.weights @ (y - np.outer(fold.ones, fold.basis[-1] @ y)) ** 2)
         y = y / np.where(sd > 1e-6, sd, 1)
     recipe = fold.capped(replace(recipe, n_components=min(2, recipe.n_components)), len(problem.mixing))
     shown = np.zeros((len(fold.singular_values), 2))

@@ -12,7 +12,6 @@ from gpuperm.execution.checkpoint import Section
 from gpuperm.execution.run import Run
 from gpuperm.execution.workers import run_in_order, until_it_fits
 from gpuperm.inference.nulls import Null
-from gpuperm_kernels.arrays import namespace
 from gpuperm_kernels.device import Device
 
 TIE = 1e-7
@@ -47,8 +46,8 @@ class Counts(NamedTuple):
     """
 
     exceedances: np.ndarray
-    hits: np.ndarray | None
-    sums: np.ndarray | None
+    hits: np.ndarray
+    sums: np.ndarray
     window: np.ndarray | None
 
 
@@ -59,27 +58,15 @@ def count_batch(
     start: int,
     stop: int,
     thresholds: np.ndarray,
-    wanted_hits: np.ndarray | None,
+    wanted_hits: np.ndarray,
     window_end: int,
 ) -> Counts:
     values = null.draw(device, features, start, stop)
-    xp = namespace(values)
-    exceeds = xp.abs(values) >= device.upload(thresholds[..., None])
-    exceedances = device.download(xp.count_nonzero(exceeds, axis=-1))
-    hits = sums = window = None
-    if wanted_hits is not None:
-        tests = np.flatnonzero((exceedances > 0) & (wanted_hits > 0))
-        rows = exceeds.reshape(-1, stop - start)[device.upload(tests)]
-        rows &= xp.cumsum(rows, axis=1, dtype=xp.int32) <= device.upload(
-            wanted_hits.reshape(-1, 1)[tests].astype(np.int32)
-        )
-        row, draw = np.divmod(device.download(xp.flatnonzero(rows)), stop - start)
-        hits = np.stack([tests[row], start + draw + 1])
-    if window_end:
-        sums = device.download(xp.stack([xp.sum(values, axis=-1), xp.sum(values * values, axis=-1)], axis=-1))
-    if start < window_end:
-        window = device.download(values[..., : window_end - start])
-    return Counts(exceedances, hits, sums, window)
+    totals, hits = device.count(values.reshape(-1, stop - start), thresholds.ravel(), wanted_hits.ravel())
+    hits[1] += start + 1
+    totals = totals.T.reshape(*thresholds.shape, 3)
+    window = device.download(values[..., : window_end - start]) if start < window_end else None
+    return Counts(totals[..., 0].astype(int), hits, totals[..., 1:], window)
 
 
 @dataclass(frozen=True)
@@ -187,11 +174,12 @@ class Tally:
         )
         for part in np.array_split(features, min(n_parts, len(features))):
             for batch in batches(self.null.cost, part, int(start), int(stop), self.run.workers.budget):
-                wanted = None if self.limits[part[0]] else self.extent.stop_at - self.exceedances[batch[0]]
+                stop_at = 0 if self.limits[part[0]] else self.extent.stop_at
+                wanted = np.maximum(stop_at - self.exceedances[batch[0]], 0)
                 yield *batch, self.thresholds[batch[0]], wanted, int(window_end)
 
     def _record(self, features: np.ndarray, start: int, stop: int, window_end: int, counts: Counts) -> None:
-        if counts.hits is not None:
+        if counts.hits.size:
             tests, draws = counts.hits
             feature, response = np.divmod(tests, self.thresholds.shape[1])
             ordinal = (
@@ -204,7 +192,7 @@ class Tally:
             self.frozen_at[features[feature[last]], response[last]] = draws[last]
         self.exceedances[features] += counts.exceedances
         self.draws[features] = stop
-        if counts.sums is not None:
+        if self.levels is not None:
             self.state["sums"][features] += counts.sums
         if counts.window is not None:
             if start == 0:

@@ -6,6 +6,7 @@ from gpuperm.inputs.model import ModelSettings
 from gpuperm.inputs.samples import collect
 from gpuperm.validation.cross_validation import Repeat, fewest_best
 from gpuperm.validation.folds import make_folds
+from gpuperm.validation.partition import Partition
 from gpuperm.validation.problem import Problem
 from gpuperm_kernels.cpu.device import CpuDevice
 
@@ -18,8 +19,9 @@ def choose_counts(X: Any, y: Any, estimator: Any) -> tuple[int, int]:
     samples = collect(X, y, as_classes=model.is_classifier)
     model = model.for_response(samples.response)
     folds = make_folds(samples, N_FOLDS, 1, 0, X)
-    problem = Problem(samples, folds.design, model, N_FOLDS)
+    problem = Problem(samples, folds, model, N_FOLDS)
     candidates = problem.candidates(model, folds.fewest_training)
-    outer = [problem.fold(rows) for rows in folds.held_out(0)]
-    press = Repeat(problem, candidates, outer)(CpuDevice(), problem.observed).press
+    partition = Partition(problem, folds, 0)
+    outer = [partition.outer_fold(label) for label in range(folds.n_folds)]
+    press = Repeat(partition, candidates, outer)(CpuDevice(), problem.observed).press
     return candidates.counts[fewest_best(press[:, 0])]

@@ -6,8 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from gpuperm.validation.candidates import Candidates
+from gpuperm.validation.partition import Partition
 from gpuperm.validation.problem import Problem
-from gpuperm_kernels.arrays import Array, namespace
+from gpuperm_kernels.arrays import Array, draw_dots, namespace
 from gpuperm_kernels.device import Device
 from gpuperm_kernels.fold import Fold
 
@@ -59,21 +60,18 @@ class Outcome(NamedTuple):
 
 
 class Repeat:
-    """The candidates on folds that hold out each row once. Unless nested, the first is chosen."""
+    """The candidates on the outer `folds` of a partition. Unless nested, the first is chosen."""
 
-    def __init__(self, problem: Problem, candidates: Candidates, folds: list[Fold]) -> None:
-        self.n_candidates = len(candidates.counts)
-        self.outer = [CandidateFits(problem, fold, candidates) for fold in folds]
+    def __init__(self, partition: Partition, candidates: Candidates, folds: list[Fold]) -> None:
+        self.n_candidates, self.rotation = len(candidates.counts), partition.rotation
+        self.outer = [CandidateFits(partition.problem, fold, candidates) for fold in folds]
         self.choice_of, self.n_choices, self.inner = [0] * len(folds), 1, list[InnerFold]()
 
     def nest(
-        self,
-        problem: Problem,
-        candidates: Candidates,
-        parts: np.ndarray,
-        mapper: Callable[..., Iterator[Fold]],
+        self, partition: Partition, candidates: Candidates, mapper: Callable[..., Iterator[Fold]]
     ) -> None:
-        """Choose each fold's candidate by a cross-validation over the `parts` that hold none of its rows."""
+        """Choose each fold's candidate by a cross-validation over the parts that hold none of its rows."""
+        parts = partition.parts
         unseen = [frozenset(parts[fits.fold.held_out].tolist()) for fits in self.outer]
         choices = list(dict.fromkeys(unseen))
         self.choice_of, self.n_choices = [choices.index(hidden) for hidden in unseen], len(choices)
@@ -84,13 +82,22 @@ class Repeat:
             for part in sorted(every_part - hidden):
                 if hidden | {part} != every_part:
                     uses.setdefault(hidden | {part}, []).append((choice, part))
-        folds = mapper(problem.fold, [np.flatnonzero(np.isin(parts, list(hidden))) for hidden in uses])
-        for fold, served in zip(folds, uses.values(), strict=True):
+        for fold, served in zip(mapper(partition.inner_fold, uses), uses.values(), strict=True):
             served_choices, scored = np.transpose(served)
             rows = (parts[fold.held_out] == scored[:, None]).astype(float)
-            self.inner.append(InnerFold(CandidateFits(problem, fold, candidates), served_choices, rows))
+            fits = CandidateFits(partition.problem, fold, candidates)
+            self.inner.append(InnerFold(fits, served_choices, rows))
 
     def __call__(self, device: Device, responses: Array) -> Outcome:
+        if self.rotation is None:
+            return self._validate(device, responses)
+        rotated = self.rotation.forward(device, responses)
+        press, residuals = self._validate(device, rotated)
+        residuals = self.rotation.back(device, residuals - rotated)
+        residuals += responses
+        return Outcome(press, residuals)
+
+    def _validate(self, device: Device, responses: Array) -> Outcome:
         xp, n_draws = namespace(responses), responses.shape[-1]
         inner_press = xp.zeros((self.n_candidates, self.n_choices, n_draws))
         for fits, choices, rows in self.inner:
@@ -133,5 +140,6 @@ def explained_shares(device: Device, whole: CandidateFits, responses: Array) -> 
 
 
 def total_squares(responses: Array) -> Array:
-    xp = namespace(responses)
-    return xp.sum(_squares(responses - xp.mean(responses, axis=1, keepdims=True)), axis=0)
+    """About each response's mean, which is 0 unless groups differ in size."""
+    sums = namespace(responses).sum(responses, axis=1)
+    return draw_dots(responses, responses) - draw_dots(sums, sums) / responses.shape[1]

@@ -43,8 +43,10 @@ class Folds:
         n_parts = MERGED_PARTS if self.n_folds > MOST_INNER_FOLDS else self.n_folds
         return n_parts * (n_parts - 1) // 2
 
-    def held_out(self, repeat: int) -> list[np.ndarray]:
-        return [np.flatnonzero(self.labels[repeat] == label) for label in range(self.n_folds)]
+    @property
+    def n_cells(self) -> int:
+        """The most sets of rows that the outer and the inner folds together tell apart."""
+        return 6 if self.n_folds == 2 else self.n_folds
 
     def parts(self, repeat: int) -> np.ndarray:
         """Each row's inner fold. Counts are chosen on the parts that an outer fold leaves alone."""

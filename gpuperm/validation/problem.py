@@ -5,25 +5,29 @@ from dataclasses import dataclass
 import numpy as np
 
 from gpuperm.execution.machine import check_memory
-from gpuperm.inference.design import Design
 from gpuperm.inputs.matrix import prepare
 from gpuperm.inputs.model import ModelSettings, check_fits, least_components
 from gpuperm.inputs.samples import Samples
 from gpuperm.inputs.scaling import scale_factors
 from gpuperm.validation.candidates import Candidates, list_candidates
+from gpuperm.validation.folds import Folds
 from gpuperm_kernels.columns import HELD_VALUES, Columns, HeldColumns
 from gpuperm_kernels.fold import Fold, FoldModel, make_fold
-from gpuperm_kernels.observed import independent_responses
+from gpuperm_kernels.mixing import independent_responses
 from gpuperm_kernels.recipe import Recipe
 from gpuperm_kernels.spectrum import GRAM_CONDITION, compress
+
+ROTATED_SHARE = 0.6
+"""Rotating tall X repays if it leaves no more than this share of the rows."""
 
 
 @dataclass(frozen=True)
 class TrainingColumns:
-    """All rows, centred and scaled by the training rows, whose `weights` are 1 / their number."""
+    """All rows, centred and scaled by the training rows. `ones` and `weights` are as in `Fold`."""
 
     columns: Columns
     magnitudes: np.ndarray
+    ones: np.ndarray
     weights: np.ndarray
     scale: str
 
@@ -33,21 +37,29 @@ class TrainingColumns:
 
     def take(self, features: np.ndarray) -> np.ndarray:
         rows = self.columns.take(features)
-        rows -= (rows @ self.weights)[:, None]
+        means = (rows @ (self.weights * self.ones))[:, None]
+        rows -= means if (self.ones == 1).all() else means * self.ones
         if self.scale != "center":
-            n_train = np.count_nonzero(self.weights)
+            n_train = round(1 / self.weights.max())
             sd = np.sqrt(np.square(rows) @ self.weights * n_train / max(n_train - 1, 1))
             rows *= scale_factors(sd, self.magnitudes[features], self.scale)[:, None]
         return rows
 
 
 class Problem:
-    """`responses` (units x q) are independent; `responses @ mixing + means` is the model's Y."""
+    """`responses` (units x q) are independent; `responses @ mixing + means` is the model's Y.
 
-    def __init__(self, samples: Samples, design: Design, model: ModelSettings, n_folds_held: int) -> None:
+    `n_fold_rows` is the most rows that a fold will have.
+    """
+
+    def __init__(self, samples: Samples, folds: Folds, model: ModelSettings, n_folds_held: int) -> None:
+        design = folds.design
         n_rows, n_features = len(design.rows), samples.X.shape[1]
+        n_rotated = folds.n_cells * (n_features + 1 + len(samples.response.names))
+        self.n_fold_rows = n_rotated if n_rotated <= ROTATED_SHARE * n_rows else n_rows
         check_memory(
-            (n_folds_held + 8) * n_rows * min(n_rows, n_features) + min(n_rows * n_features, 2 * HELD_VALUES),
+            (n_folds_held * self.n_fold_rows + 8 * n_rows) * min(n_rows, n_features)
+            + min(n_rows * n_features, 2 * HELD_VALUES),
             f"Cross-validation of {n_rows:,} samples x {n_features:,} features in {n_folds_held} folds",
             "Use fewer folds, or fixed component counts.",
         )
@@ -60,24 +72,18 @@ class Problem:
         self.columns, self.try_gram = self.matrix.columns, True
         if model.scale == "center" and n_features > 2 * n_rows:  # then no fold needs X itself
             self.columns = HeldColumns(compress(self.columns).T)
-        self.whole = self.fold(np.empty(0, int))
+        self.whole = self.fold(self.columns, np.ones(n_rows), np.zeros(n_rows, bool))
         values = self.whole.singular_values
         self.try_gram = bool(values[-1] ** 2 * GRAM_CONDITION > values[0] ** 2)
 
-    def scaled(self, columns: Columns, held_out: np.ndarray) -> Columns:
-        weights = np.ones(columns.shape[0])
-        weights[held_out] = 0
-        return TrainingColumns(
-            columns, self.matrix.magnitudes[self.matrix.usable], weights / weights.sum(), self.model.scale
-        )
+    def scaled(self, columns: Columns, ones: np.ndarray, is_held: np.ndarray) -> TrainingColumns:
+        weights = ~is_held / round(np.sum(ones[~is_held] ** 2))
+        magnitudes = self.matrix.magnitudes[self.matrix.usable]
+        return TrainingColumns(columns, magnitudes, ones, weights, self.model.scale)
 
-    def fold(self, held_out: np.ndarray) -> Fold:
-        return make_fold(
-            self.scaled(self.columns, held_out),
-            held_out,
-            self.matrix.offsets[self.model.scale],
-            self.try_gram,
-        )
+    def fold(self, columns: Columns, ones: np.ndarray, is_held: np.ndarray) -> Fold:
+        scaled = self.scaled(columns, ones, is_held)
+        return make_fold(scaled, ones, scaled.weights, self.matrix.offsets[self.model.scale], self.try_gram)
 
     def fold_model(self, fold: Fold, recipe: Recipe) -> FoldModel:
         return FoldModel(

@@ -27,8 +27,20 @@ class Device(Protocol):
     def shuffle(self, rows: Array, which: Array, counters: Array, key: int, firsts: Array) -> Array:
         """(k, n): rows[which[k]], shuffled by draw counters[k] within strata that begin at `firsts`."""
 
-    def running_max(self, values: Array) -> Array:
-        """The cumulative maximum along the first axis."""
+    def count(
+        self, values: Array, thresholds: np.ndarray, wanted: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Summarise `values` (tests, draws) on the host.
+
+        Returns totals (3, tests): how many reach the test's threshold in size, their sum, and that of their
+        squares. And hits (2, k), in order: the test and the draw of the first `wanted` that reach it.
+        """
+
+    def count_maxima(self, values: Array, thresholds: np.ndarray, largest: Array) -> np.ndarray:
+        """For each test, in how many draws the largest size so far reaches its threshold.
+
+        `largest` (draws,) is that of the tests before these, and is updated.
+        """
 
     def refit_columns(self, frame: ColumnFrame, batch: ColumnBatch, permutations: Array, plan: Plan) -> Array:
         """(columns, responses, permutations) statistics; NaN where a refit did not settle."""

@@ -7,6 +7,7 @@ import numpy as np
 from gpuperm_kernels.arrays import Array, namespace
 from gpuperm_kernels.columns import Columns, HeldColumns, blocks
 from gpuperm_kernels.device import Device
+from gpuperm_kernels.mixing import unmixed
 from gpuperm_kernels.recipe import Recipe, Statistic
 from gpuperm_kernels.response_refits import ResponseRefits
 from gpuperm_kernels.spectrum import GRAM_CONDITION, compress, decompose
@@ -16,11 +17,15 @@ from gpuperm_kernels.spectrum import GRAM_CONDITION, compress, decompose
 class Fold:
     """With the training rows of X = U S V':
 
+    ones : (n,). All 1, unless the rows are rotated.
+    weights : (n,). 1 / the number of training samples in their rows, and otherwise 0.
     basis : (r + 1, n). U', with zeros for the held-out rows; then the weights of a training mean.
     predictor : (held out, r). X_test V S⁻¹, which takes a training score to the held-out samples' scores.
     """
 
     held_out: np.ndarray
+    ones: np.ndarray
+    weights: np.ndarray
     basis: np.ndarray
     predictor: np.ndarray
     singular_values: np.ndarray
@@ -35,10 +40,10 @@ class Fold:
         )
 
 
-def make_fold(columns: Columns, held_out: np.ndarray, offset: float, try_gram: bool) -> Fold:
+def make_fold(columns: Columns, ones: np.ndarray, weights: np.ndarray, offset: float, try_gram: bool) -> Fold:
     """`columns` have all n rows, centred and scaled by the training rows. `offset` is as for `decompose`."""
     n_samples, n_features = columns.shape
-    train = np.setdiff1d(np.arange(n_samples), held_out)
+    train, held_out = np.flatnonzero(weights), np.flatnonzero(weights == 0)
     vectors, values, predictor = np.empty((len(train), 0)), np.empty(0), np.empty((len(held_out), 0))
     if try_gram and n_features >= len(train) > 1:
         gram = np.asarray(sum(block.T @ block for block in blocks(columns)))[:, train]
@@ -53,8 +58,8 @@ def make_fold(columns: Columns, held_out: np.ndarray, offset: float, try_gram: b
         vectors, values = spectrum.vectors, spectrum.singular_values
         predictor = factor[held_out] @ spectrum.weights(training, np.diag(values**-2))
     basis = np.zeros((len(values) + 1, n_samples))
-    basis[:-1, train], basis[-1, train] = vectors.T, 1 / len(train)
-    return Fold(held_out, basis, predictor, values)
+    basis[:-1, train], basis[-1] = vectors.T, weights * ones
+    return Fold(held_out, ones, weights, basis, predictor, values)
 
 
 class FoldModel:
@@ -81,10 +86,11 @@ class FoldModel:
             return means, *self.refits(device, fitted)
         # Scaling the user's responses weighs the independent ones by a root of M diag(1 / variance) M'.
         mixing = device.resident(self.mixing)
-        deviations = (mixing.T @ (responses - means).reshape(len(mixing), -1)).reshape(
-            -1, *responses.shape[1:]
+        deviations = unmixed(
+            device, responses - device.resident(self.fold.ones)[:, None] * means, self.mixing
         )
-        variances = device.resident(self.fold.basis)[-1] @ (deviations * deviations)
+        deviations *= deviations
+        variances = device.resident(self.fold.weights) @ deviations
         variances = xp.where(variances > 1e-12, variances, 1.0)  # a constant one has nothing to scale
         root = xp.linalg.cholesky((mixing / variances.T[:, None]) @ mixing.T)
         scores, loadings = self.refits(device, _mix(root, fitted))
@@ -94,7 +100,9 @@ class FoldModel:
         """Held-out residuals with 1, 2, ... components: (components, q, held out, draws)."""
         xp = namespace(responses)
         means, scores, loadings = self.fit(device, responses)
-        left = responses[:, device.resident(self.fold.held_out)] - means
+        held_out = device.resident(self.fold.held_out)
+        left = responses[:, held_out]
+        left -= device.resident(self.fold.ones)[held_out, None] * means
         out = xp.empty((self.n_components, *left.shape))
         predicted = device.resident(self.fold.predictor) @ scores[self.refits.recipe.n_orthogonal :]
         if len(loadings):

@@ -10,15 +10,6 @@ from gpuperm_kernels.spectrum import Spectrum
 from gpuperm_kernels.stacked import diagonal
 
 
-def independent_responses(responses: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Y = orthogonal @ mixing, with orthonormal rows in mixing. PLS of the two Ys is the same model."""
-    if responses.shape[1] == 1:
-        return responses, np.ones((1, 1))
-    _, values, mixing = np.linalg.svd(responses, full_matrices=False)
-    mixing = mixing[values > 1e-12 * values[0]]
-    return responses @ mixing.T, mixing
-
-
 class Observed:
     """A fit of centred responses (n x q, linearly independent) on scaled columns.
 
@@ -52,6 +43,20 @@ class Observed:
         return np.concatenate(
             [[], *(np.linalg.norm(self.coordinates(part) * weights, axis=1) for part in parts)]
         )
+
+
+@dataclass(frozen=True)
+class RotatedColumns:
+    """U'X."""
+
+    observed: Observed
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.observed.spectrum.rank, self.observed.columns.shape[1]
+
+    def take(self, features: np.ndarray) -> np.ndarray:
+        return self.observed.coordinates(features)
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,7 @@
 """The model test's measures, observed and permuted, against a model fitted afresh in each fold."""
 
+from unittest.mock import Mock
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -8,6 +10,7 @@ from sklearn.model_selection import GroupKFold, KFold, LeaveOneOut, StratifiedKF
 from gpuperm import OPLS, OPLSDA, OPLSR, PLS, PLSDA
 from gpuperm.inference.permutations import Stream
 from gpuperm.inputs.samples import collect
+from gpuperm.validation import partition, problem
 from gpuperm.validation.folds import make_folds
 from tests.analysis import textbook
 from tests.analysis.support import TALL, WIDE, assert_same, drawn, every_permutation, example, model_test
@@ -279,3 +282,44 @@ def test_verdicts():
     weak = model_test(X[:, 3:], y, n_permutations=99)
     assert weak.q2 < 0
     assert weak.verdict == "no evidence that the model is better than chance"
+
+
+@pytest.mark.parametrize(
+    ("model", "response", "cv", "candidates"),
+    [
+        (PLS(3), "number", 4, None),
+        (PLS(2, scale="pareto"), "two numbers", 4, None),
+        (OPLSR(scale="center"), "two numbers", 3, None),
+        (OPLSDA(1), "three classes", 4, None),
+        (OPLSDA("auto"), "two classes", 4, [(1, k) for k in range(5)]),
+        (PLS("auto"), "two numbers", 2, [(k, 0) for k in range(1, 6)]),
+        (PLS("auto"), "number", 12, [(k, 0) for k in range(1, 6)]),
+    ],
+    ids=str,
+)
+def test_very_tall_rows_are_rotated_without_changing_a_result(model, response, cv, candidates, monkeypatch):
+    X, y = example((150, 5), response)
+    rotate = Mock(wraps=partition.rotate)
+    monkeypatch.setattr(partition, "rotate", rotate)
+    rotated, _ = check(X, y, model, cv, n_draws=2, candidates=candidates)
+    assert rotate.call_count == 2
+    monkeypatch.setattr(problem, "ROTATED_SHARE", 0)
+    plain = model_test(X, y, model, cv=cv, n_repeats=2, n_permutations=2)
+    for name in ("cv_predictions", "cv_scores", "curve_q2", "n_components", "n_orthogonal"):
+        assert_allclose(getattr(rotated, name), getattr(plain, name), atol=1e-10, err_msg=name)
+
+
+@pytest.mark.parametrize("offset", [0, 1e6 / 3])
+@pytest.mark.parametrize("model", [PLS(3), OPLSR()], ids=str)
+def test_very_tall_with_copies_and_features_that_some_training_sets_hold_constant(model, offset):
+    X, y = example((200, 7), "number")
+    X[:, 1], X[:, 2], X[:, 3] = X[:, 0], offset + 0.1, offset + 0.7
+    X[5, 2], X[[7, 90], 3] = offset + 3, offset - 1
+    check(X, y, model)
+
+
+def test_very_tall_with_a_class_that_most_folds_lack():
+    X, y = example((160, 4), "three classes")
+    y[y == y[0]] = y[y != y[0]][0]
+    y[[3, 4]] = "z"
+    check(X, y, PLSDA(2), cv=5)

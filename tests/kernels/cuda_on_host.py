@@ -56,7 +56,7 @@ def _poisoned(shape, dtype=float):
 
 
 cupy = SimpleNamespace(
-    **{name: getattr(np, name) for name in ("ascontiguousarray", "concatenate", "maximum", "take")},
+    **{name: value for name, value in vars(np).items() if name not in ("asarray", "empty")},
     asarray=np.array,
     asnumpy=np.array,
     empty=_poisoned,

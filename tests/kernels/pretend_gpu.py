@@ -13,6 +13,7 @@ import cupy
 import numpy as np
 
 from gpuperm_kernels.cpu.device import CpuDevice
+from gpuperm_kernels.cuda.device import CudaDevice
 
 
 def _host(value, strict=True):
@@ -108,6 +109,7 @@ class PretendGpu:
         return DeviceArray(np.array(host, order="C"))
 
     resident = upload
+    cupy, count, count_maxima = sys.modules["pretend_cupy"], CudaDevice.count, CudaDevice.count_maxima
 
     def download(self, array):
         return array.host.copy()

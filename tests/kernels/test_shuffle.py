@@ -29,10 +29,3 @@ def test_all_permutations_within_strata_are_equally_likely():
     counts = Counter(map(bytes, drawn))
     assert len(counts) == 24 * 24
     assert chisquare(list(counts.values())).pvalue > 1e-3
-
-
-def test_the_running_maximum(device):
-    values = np.random.default_rng(0).standard_normal((37, 5))
-    np.testing.assert_array_equal(
-        device.download(device.running_max(device.upload(values))), np.maximum.accumulate(values)
-    )

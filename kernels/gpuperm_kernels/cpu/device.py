@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from gpuperm_kernels.cpu.exceedances import count, count_maxima
 from gpuperm_kernels.cpu.lanes import WIDTH
 from gpuperm_kernels.cpu.refits import refit_columns, refit_responses
 from gpuperm_kernels.cpu.shuffle import shuffle
@@ -44,8 +45,16 @@ class CpuDevice:
         shuffle(rows, which, counters, np.uint64(key), firsts, out)
         return out
 
-    def running_max(self, values: np.ndarray) -> np.ndarray:
-        return np.maximum.accumulate(values, axis=0)
+    def count(
+        self, values: np.ndarray, thresholds: np.ndarray, wanted: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        totals = np.zeros((3, len(values)))
+        return totals, count(*map(self.upload, (values, thresholds, wanted)), totals)
+
+    def count_maxima(self, values: np.ndarray, thresholds: np.ndarray, largest: np.ndarray) -> np.ndarray:
+        counts = np.empty(len(values), np.int64)
+        count_maxima(self.upload(values), self.upload(thresholds), largest, counts)
+        return counts
 
     def refit_columns(
         self, frame: ColumnFrame, batch: ColumnBatch, permutations: np.ndarray, plan: Plan

@@ -79,14 +79,31 @@ class CudaDevice:
         )
         return out.T
 
-    def running_max(self, values: Array) -> Array:
-        distance = 1
-        while distance < len(values):  # CuPy has no maximum.accumulate
-            values = self.cupy.concatenate(
-                [values[:distance], self.cupy.maximum(values[distance:], values[:-distance])]
-            )
+    def count(
+        self, values: Array, thresholds: np.ndarray, wanted: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        cupy = self.cupy
+        reaches = cupy.abs(values) >= self.upload(thresholds[:, None])
+        sums = [cupy.sum(part, axis=1, dtype=cupy.float64) for part in (reaches, values, values * values)]
+        totals = self.download(cupy.stack(sums))
+        tests = np.flatnonzero((totals[0] > 0) & (wanted > 0))
+        if len(tests) == 0:
+            return totals, np.empty((2, 0), np.int64)
+        rows = reaches[self.upload(tests)]
+        rows &= cupy.cumsum(rows, axis=1, dtype=cupy.int32) <= self.upload(
+            wanted[tests, None].astype(np.int32)
+        )
+        row, draw = np.divmod(self.download(cupy.flatnonzero(rows)), values.shape[1])
+        return totals, np.stack([tests[row], draw])
+
+    def count_maxima(self, values: Array, thresholds: np.ndarray, largest: Array) -> np.ndarray:
+        cupy, distance = self.cupy, 1
+        maxima = cupy.maximum(cupy.abs(values), largest)
+        while distance < len(maxima):  # CuPy has no maximum.accumulate
+            maxima[distance:] = cupy.maximum(maxima[distance:], maxima[:-distance])
             distance *= 2
-        return values
+        largest[:] = maxima[-1]
+        return self.download(cupy.count_nonzero(maxima >= self.upload(thresholds[:, None]), axis=1))
 
     def refit_columns(self, frame: ColumnFrame, batch: ColumnBatch, permutations: Array, plan: Plan) -> Array:
         (n_draws, n_samples), (n_responses, size) = permutations.shape, frame.fitted.shape

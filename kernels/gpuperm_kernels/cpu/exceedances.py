@@ -1,0 +1,54 @@
+"""Comparing draws with thresholds, in one pass over them. `values` is tests x draws."""
+
+import numpy as np
+
+from gpuperm_kernels.cpu.jit import entry_point
+from gpuperm_kernels.cpu.lanes import WIDTH, load, splat, store, where
+
+
+@entry_point
+def count(values: np.ndarray, thresholds: np.ndarray, wanted: np.ndarray, totals: np.ndarray) -> np.ndarray:
+    """As `Device.count`: fills `totals` (3, tests), and returns the hits."""
+    n_tests, n_draws = values.shape
+    parts = np.empty((3, WIDTH))
+    n_hits = 0
+    for test in range(n_tests):
+        threshold = thresholds[test]
+        reached = total = squares = splat(0.0)
+        for group in range(n_draws // WIDTH):
+            lanes = load(values, test * n_draws + group * WIDTH)
+            reached += where(abs(lanes) < threshold, 0.0, 1.0)
+            total += lanes
+            squares += lanes * lanes
+        store(parts, 0, reached)
+        store(parts, WIDTH, total)
+        store(parts, 2 * WIDTH, squares)
+        for lane in range(n_draws % WIDTH):
+            value = values[test, n_draws - 1 - lane]
+            parts[0, lane] += not abs(value) < threshold
+            parts[1, lane] += value
+            parts[2, lane] += value * value
+        for kind in range(3):
+            for lane in range(WIDTH):
+                totals[kind, test] += parts[kind, lane]
+        n_hits += min(int(totals[0, test]), wanted[test])
+    hits, found = np.empty((2, n_hits), np.int64), 0
+    for test in range(n_tests):
+        last, draw = found + min(int(totals[0, test]), wanted[test]), 0
+        while found < last:  # written at every draw, and kept at a hit: no branch to mispredict
+            hits[0, found], hits[1, found] = test, draw
+            found += not abs(values[test, draw]) < thresholds[test]
+            draw += 1
+    return hits
+
+
+@entry_point
+def count_maxima(values: np.ndarray, thresholds: np.ndarray, largest: np.ndarray, counts: np.ndarray) -> None:
+    """As `Device.count_maxima`, into `counts`."""
+    for test in range(len(values)):
+        threshold, reached = thresholds[test], 0
+        for draw in range(len(largest)):
+            size = max(largest[draw], abs(values[test, draw]))
+            largest[draw] = size
+            reached += size >= threshold
+        counts[test] = reached

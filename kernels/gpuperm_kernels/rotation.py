@@ -1,0 +1,85 @@
+"""Tall X in few rows. Rotating the rows of a cell among themselves changes no fit and no squared error.
+
+A cell is a set of rows that every fold either trains on or holds out. It becomes at most p + 1 rows that
+span [1, X] there, and q rows in which X is 0, for what is left of the q responses.
+"""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gpuperm_kernels.arrays import Array, draw_dots, inverse_root, namespace
+from gpuperm_kernels.columns import Columns, HeldColumns
+from gpuperm_kernels.device import Device
+
+ROUNDED = 1e-14
+"""A difference of two sums of squares is rounding error below this share of them."""
+
+
+class Cell(NamedTuple):
+    """`basis` takes the `rows` to the rotated rows `inside`; the `outside` ones follow."""
+
+    rows: np.ndarray
+    basis: np.ndarray
+    inside: slice
+    outside: slice
+
+
+@dataclass(frozen=True)
+class Rotation:
+    cells: list[Cell]
+    n_rows: int
+
+    @property
+    def sources(self) -> np.ndarray:
+        """For each rotated row, one of the rows that it came from."""
+        return np.concatenate([np.full(c.outside.stop - c.inside.start, c.rows[0]) for c in self.cells])
+
+    def forward(self, device: Device, responses: Array) -> Array:
+        """(q, n, draws) -> (q, rotated rows, draws)."""
+        n_responses, _, n_draws = responses.shape
+        rotated = namespace(responses).zeros((n_responses, self.cells[-1].outside.stop, n_draws))
+        for cell in self.cells:
+            part = responses[:, device.resident(cell.rows)]
+            rotated[:, cell.inside] = device.resident(cell.basis) @ part
+            _fill_outside(part, rotated[:, cell.inside.start : cell.outside.stop])
+        return rotated
+
+    def back(self, device: Device, predictions: Array) -> Array:
+        """The inverse, for whatever lies in the span of [1, X] within each cell."""
+        out = namespace(predictions).empty((len(predictions), self.n_rows, predictions.shape[-1]))
+        for cell in self.cells:
+            out[:, device.resident(cell.rows)] = device.resident(cell.basis).T @ predictions[:, cell.inside]
+        return out
+
+
+def _fill_outside(part: Array, rotated: Array) -> None:
+    """Cholesky steps: set the last q rows, which are 0, to give `rotated` the cross-products of `part`."""
+    for pivot in range(len(part)):
+        squares = draw_dots(part[pivot], part[pivot])
+        scale = inverse_root(squares - draw_dots(rotated[pivot], rotated[pivot]), ROUNDED * squares)
+        for other in reversed(range(pivot, len(part))):
+            lacking = squares if other == pivot else draw_dots(part[pivot], part[other])
+            rotated[other, pivot - len(part)] = scale * (lacking - draw_dots(rotated[pivot], rotated[other]))
+
+
+def rotate(columns: Columns, labels: np.ndarray, n_responses: int) -> tuple[Rotation, Columns, np.ndarray]:
+    """The rotation of the cells with these `labels`, and what it makes of X and of a column of ones."""
+    X = columns.take(np.arange(columns.shape[1]))
+    cells, start = [], 0
+    parts: list[Any] = []
+    for label in np.unique(labels):
+        rows = np.flatnonzero(labels == label)
+        part = np.vstack([np.ones(len(rows)), X[:, rows]])
+        # Centred, so that a feature which is constant here has no rounding error to be scaled up.
+        origin = part[:, 0] * (np.arange(len(part)) > 0)
+        basis, triangle = np.linalg.qr((part - origin[:, None]).T)
+        triangle[0] += triangle[0, 0] * origin
+        parts += [triangle, np.zeros((n_responses, len(part)))]
+        middle = start + len(triangle)
+        stop = middle + n_responses
+        cells.append(Cell(rows, np.ascontiguousarray(basis.T), slice(start, middle), slice(middle, stop)))
+        start = stop
+    rotated = np.ascontiguousarray(np.concatenate(parts).T)
+    return Rotation(cells, len(labels)), HeldColumns(rotated[1:]), rotated[0]
