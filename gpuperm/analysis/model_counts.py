@@ -15,8 +15,9 @@ from gpuperm.validation.candidates import Candidates
 from gpuperm.validation.cross_validation import explained_shares, total_squares
 from gpuperm.validation.measures import classification
 from gpuperm.validation.problem import Problem
-from gpuperm_kernels.arrays import Array, draw_dots, namespace
+from gpuperm_kernels.arrays import Array, namespace
 from gpuperm_kernels.device import Device
+from gpuperm_kernels.draws import sums_of_squares
 from gpuperm_kernels.mixing import unmixed
 
 MEASURES = ("q2", "rmsecv", "auroc", "misclassified")
@@ -53,7 +54,7 @@ class Job:
 
     def measure(self, device: Device, responses: Array, press: Array, residuals: Array) -> np.ndarray:
         xp = namespace(responses)
-        chosen_press = draw_dots(residuals, residuals)
+        chosen_press = sums_of_squares(residuals)
         rows = [
             1 - chosen_press / total_squares(responses),
             xp.sqrt(chosen_press / (len(self.units) * self.mixing.shape[1])),

@@ -26,7 +26,7 @@ def score_fields(problem: Problem, counts: tuple[int, int], repeat: Repeat) -> d
     names = ("predictive 1", "orthogonal 1" if shows_orthogonal else "predictive 2")[: min(2, sum(counts))]
     y = problem.responses[problem.units] @ problem.mixing
     leading = partial(_leading_scores, problem, recipe=recipe, shows_orthogonal=shows_orthogonal)
-    scores = problem.whole.basis[:-1].T @ leading(problem.whole, y)
+    scores = problem.whole.basis[:-1].T @ leading(problem.whole, problem.observed)
     # The second score may be orthogonal to y, so its largest entry sets its sign.
     scores *= np.where([y[:, 0] @ scores[:, 0] < 0, -scores[:, 1].min() > scores[:, 1].max()], -1, 1)
     held_out = _held_out_scores(problem, repeat, leading, scores)
@@ -53,22 +53,22 @@ def _held_out_scores(
     cpu, rotation, responses = CpuDevice(), repeat.rotation, problem.observed
     if rotation is not None:
         responses, scores = rotation.forward(cpu, responses), rotation.forward(cpu, scores[None])[0]
-    y, held_out = responses[..., 0].T @ problem.mixing, np.empty_like(scores)
+    held_out = np.empty_like(scores)
     for fits in repeat.outer:
         fold = fits.fold
-        found = leading(fold, y)
-        signs = np.where(np.sum(found * (fold.basis[:-1] @ scores), axis=0) < 0, -1, 1)
+        found = leading(fold, responses)
+        signs = np.where(np.sum(found * (fold.basis[:-1] @ scores[fold.train]), axis=0) < 0, -1, 1)
         held_out[fold.held_out] = fold.predictor @ found * signs
     return held_out if rotation is None else rotation.back(cpu, held_out[None])[0]
 
 
 def _leading_scores(
-    problem: Problem, fold: Fold, y: np.ndarray, recipe: Recipe, shows_orthogonal: bool
+    problem: Problem, fold: Fold, responses: np.ndarray, recipe: Recipe, shows_orthogonal: bool
 ) -> np.ndarray:
     """(r, 2), each for a unit weight vector; zeros for one that the fold cannot hold."""
+    cpu, y = CpuDevice(), responses[:, fold.train, 0].T @ problem.mixing
     if problem.model.scales(problem.response):
-        sd = np.sqrt(fold.weights @ (y - np.outer(fold.ones, fold.basis[-1] @ y)) ** 2)
-        y = y / np.where(sd > 1e-6, sd, 1)
+        y /= np.sqrt(fold.variances(cpu, responses, fold.project(cpu, responses)[1], problem.mixing).T)
     recipe = fold.capped(replace(recipe, n_components=min(2, recipe.n_components)), len(problem.mixing))
     shown = np.zeros((len(fold.singular_values), 2))
     if recipe.n_components:

@@ -8,8 +8,9 @@ import numpy as np
 from gpuperm.validation.candidates import Candidates
 from gpuperm.validation.partition import Partition
 from gpuperm.validation.problem import Problem
-from gpuperm_kernels.arrays import Array, draw_dots, namespace
+from gpuperm_kernels.arrays import Array, namespace
 from gpuperm_kernels.device import Device
+from gpuperm_kernels.draws import sums_of_squares
 from gpuperm_kernels.fold import Fold
 
 TIED_PRESS = 1e-9
@@ -142,4 +143,4 @@ def explained_shares(device: Device, whole: CandidateFits, responses: Array) -> 
 def total_squares(responses: Array) -> Array:
     """About each response's mean, which is 0 unless groups differ in size."""
     sums = namespace(responses).sum(responses, axis=1)
-    return draw_dots(responses, responses) - draw_dots(sums, sums) / responses.shape[1]
+    return sums_of_squares(responses) - sums_of_squares(sums) / responses.shape[1]

@@ -23,7 +23,7 @@ ROTATED_SHARE = 0.6
 
 @dataclass(frozen=True)
 class TrainingColumns:
-    """All rows, centred and scaled by the training rows. `ones` and `weights` are as in `Fold`."""
+    """All rows, centred and scaled by the training rows, whose `weights` are 1 / their number of samples."""
 
     columns: Columns
     magnitudes: np.ndarray
@@ -76,14 +76,14 @@ class Problem:
         values = self.whole.singular_values
         self.try_gram = bool(values[-1] ** 2 * GRAM_CONDITION > values[0] ** 2)
 
-    def scaled(self, columns: Columns, ones: np.ndarray, is_held: np.ndarray) -> TrainingColumns:
+    def scaled(self, columns: Columns, ones: np.ndarray, is_held: np.ndarray) -> Columns:
         weights = ~is_held / round(np.sum(ones[~is_held] ** 2))
         magnitudes = self.matrix.magnitudes[self.matrix.usable]
         return TrainingColumns(columns, magnitudes, ones, weights, self.model.scale)
 
     def fold(self, columns: Columns, ones: np.ndarray, is_held: np.ndarray) -> Fold:
-        scaled = self.scaled(columns, ones, is_held)
-        return make_fold(scaled, ones, scaled.weights, self.matrix.offsets[self.model.scale], self.try_gram)
+        offset = self.matrix.offsets[self.model.scale]
+        return make_fold(self.scaled(columns, ones, is_held), ones, is_held, offset, self.try_gram)
 
     def fold_model(self, fold: Fold, recipe: Recipe) -> FoldModel:
         return FoldModel(

@@ -24,12 +24,6 @@ def column_dots(left: Array, right: Array) -> Array:
     return namespace(left).sum(left * right, axis=-2, keepdims=True)
 
 
-def draw_dots(left: Array, right: Array) -> Array:
-    """(..., draws) and the same -> (draws,), in one pass. Not for the strict array API."""
-    flat = left.reshape(-1, left.shape[-1]), right.reshape(-1, right.shape[-1])
-    return namespace(left).einsum("ij,ij->j", *flat)
-
-
 def inverse_root(squares: Array, floor: Array | float = 0.0) -> Array:
     """1 / sqrt(squares), or 0 where they do not exceed `floor`: a spent direction adds nothing."""
     xp = namespace(squares)

@@ -6,6 +6,7 @@ from typing import Protocol
 
 import numpy as np
 
+CACHED_VALUES = 1 << 16
 BLOCK_VALUES = 1 << 21
 HELD_VALUES = 3 << 23
 
@@ -34,7 +35,8 @@ class HeldColumns:
 
 
 def feature_blocks(features: np.ndarray, n_samples: int) -> Iterator[np.ndarray]:
-    size = max(1, BLOCK_VALUES // n_samples)
+    # Small enough for the L2 cache, unless adding up the blocks' Gram matrices would then cost more.
+    size = max(1, min(BLOCK_VALUES // n_samples, max(CACHED_VALUES // n_samples, 2 * n_samples)))
     return (features[first : first + size] for first in range(0, len(features), size))
 
 

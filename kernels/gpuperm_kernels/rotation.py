@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpuperm_kernels.arrays import Array, draw_dots, inverse_root, namespace
+from gpuperm_kernels import draws
+from gpuperm_kernels.arrays import Array, namespace
 from gpuperm_kernels.columns import Columns, HeldColumns
 from gpuperm_kernels.device import Device
 
@@ -39,11 +40,13 @@ class Rotation:
     def forward(self, device: Device, responses: Array) -> Array:
         """(q, n, draws) -> (q, rotated rows, draws)."""
         n_responses, _, n_draws = responses.shape
-        rotated = namespace(responses).zeros((n_responses, self.cells[-1].outside.stop, n_draws))
+        rotated = namespace(responses).empty((n_responses, self.cells[-1].outside.stop, n_draws))
         for cell in self.cells:
             part = responses[:, device.resident(cell.rows)]
-            rotated[:, cell.inside] = device.resident(cell.basis) @ part
-            _fill_outside(part, rotated[:, cell.inside.start : cell.outside.stop])
+            rotated[:, cell.inside] = inside = device.resident(cell.basis) @ part
+            products = draws.cross_products(part)
+            root = draws.cholesky(products - draws.cross_products(inside), ROUNDED * products.diagonal().T)
+            rotated[:, cell.outside] = root.transpose(1, 0, 2)
         return rotated
 
     def back(self, device: Device, predictions: Array) -> Array:
@@ -52,16 +55,6 @@ class Rotation:
         for cell in self.cells:
             out[:, device.resident(cell.rows)] = device.resident(cell.basis).T @ predictions[:, cell.inside]
         return out
-
-
-def _fill_outside(part: Array, rotated: Array) -> None:
-    """Cholesky steps: set the last q rows, which are 0, to give `rotated` the cross-products of `part`."""
-    for pivot in range(len(part)):
-        squares = draw_dots(part[pivot], part[pivot])
-        scale = inverse_root(squares - draw_dots(rotated[pivot], rotated[pivot]), ROUNDED * squares)
-        for other in reversed(range(pivot, len(part))):
-            lacking = squares if other == pivot else draw_dots(part[pivot], part[other])
-            rotated[other, pivot - len(part)] = scale * (lacking - draw_dots(rotated[pivot], rotated[other]))
 
 
 def rotate(columns: Columns, labels: np.ndarray, n_responses: int) -> tuple[Rotation, Columns, np.ndarray]:

@@ -36,14 +36,14 @@ class ResponseNull:
         )
         self.coordinates = hold(RotatedColumns(observed), np.arange(observed.columns.shape[1]))
         n_steps = observed.recipe.n_components + 2 * observed.recipe.n_orthogonal
+        n_products = observed.recipe.n_components if statistic == Statistic.VIP else n_responses
         self.cost = Cost(
             per_draw=2 * n_responses * fused_flops(n_samples, rank, 1, n_steps),
             per_feature=2 * n_samples * rank,
-            per_value=(2 * rank + 100)
-            * (observed.recipe.n_components if statistic == Statistic.VIP else n_responses),
+            per_value=(2 * rank + 100) * n_products,
             draw_size=n_samples * n_responses + rank * n_steps,
             feature_size=n_samples,
-            value_size=n_responses,
+            value_size=n_products,
         )
 
     def draw(self, device: Device, features: np.ndarray, start: int, stop: int) -> Array:
@@ -60,11 +60,9 @@ class ResponseNull:
         if self.statistic == Statistic.VIP:
             explained = xp.sum(loadings**2, axis=1)
             shares = explained * inverse_root((eigenvalues @ vectors**2) * xp.sum(explained, axis=0)) ** 2
-            squares = coordinates @ (vectors * xp.sqrt(self.observed.columns.shape[1] * shares)[:, None])
-            squares *= squares
-            for more in squares[1:]:
-                squares[0] += more
-            return xp.sqrt(squares[0], out=squares[0])[:, None]
+            weights = coordinates @ (vectors * xp.sqrt(self.observed.columns.shape[1] * shares)[:, None])
+            squares = xp.einsum("kfd,kfd->fd", weights, weights)
+            return xp.sqrt(squares, out=squares)[:, None]
         loadings = unmixed(device, loadings, self.mixing, axis=1)
         duals = sum(vector * loading[:, None] for vector, loading in zip(vectors, loadings, strict=True))
         if self.statistic == Statistic.BETA_B:

@@ -36,13 +36,11 @@ def arrangements(codes: np.ndarray, firsts: np.ndarray, ranks: np.ndarray) -> np
                 left[run] = sizes[run]
             for position in range(start, stop):
                 run = first_member = 0
-                share = ways * (1 / (stop - position))  # whole quotients, without the slow integer division
-                ways = int(share * left[run] + 0.5)
-                while rank >= ways:
-                    rank -= ways
+                while rank >= ways * left[run] // (stop - position):
+                    rank -= ways * left[run] // (stop - position)
                     first_member += sizes[run]
                     run += 1
-                    ways = int(share * left[run] + 0.5)
+                ways = ways * left[run] // (stop - position)
                 left[run] -= 1
                 out[k, position] = members[first_member + left[run]]
         stop = start
