@@ -96,7 +96,8 @@ def draw_cost(problem: Problem, candidates: Candidates, n_folds: int) -> Cost:
     )
     # A fold's scores are read again at once, so keep them in the cache if its basis fits there too.
     scores = 2 * rank * max(steps) if rank < CACHED_RANK else 0
-    return Cost(flops, 1, 0, max(n_rows * n_responses, min(scores, 3000), 1000), 1, 1)
+    responses = min(n_rows * n_responses, max(n_rows, 3000))  # several must not leave the batch too few draws
+    return Cost(flops, 1, 0, max(responses, min(scores, 3000), 1000), 1, 1)
 
 
 def accumulate(
