@@ -13,6 +13,7 @@ from sklearn.model_selection import KFold
 
 from benchmarks import peers
 from benchmarks.timing import best_time, seconds
+from tests import oracle
 
 
 def _first_fold(data, n_folds=10):
@@ -45,16 +46,22 @@ def ranking(data, model):
     return "textbook" if model.method == "pcr" else "ikpls", 11 * best_time(fold)
 
 
-def _net_fold(X, y, n_penalties):
-    """scikit-learn's paths: LARS for the lasso, and 100 points for each ridge penalty."""
+def _net(X, y, n_penalties):
+    """scikit-learn's cross-validation of the lasso, by LARS or coordinate descent; and of its elastic net."""
+    X, ratios = oracle.scaled(X), [0.99, 0.9, 0.5, 0.1, 0.01][: n_penalties - 1]
     with warnings.catch_warnings(action="ignore"):
-        lasso = best_time(lambda: linear_model.lars_path(X, y, method="lasso", max_iter=50 * len(X)))
-        ratios = [0.99, 0.9, 0.5, 0.1, 0.01][: n_penalties - 1]
-        return lasso + sum(seconds(lambda r=r: linear_model.enet_path(X, y, l1_ratio=r)) for r in ratios)
+        lasso = seconds(lambda: linear_model.LassoLarsCV(cv=10, max_iter=50 * len(X)).fit(X, y))
+        if len(X) > X.shape[1]:
+            lasso = min(lasso, seconds(lambda: linear_model.LassoCV(cv=10).fit(X, y)))
+        rows = len(X) * 9 // 10
+        fold = X[:rows] - X[:rows].mean(axis=0), y[:rows] - y[:rows].mean()
+        return lasso + 10 * sum(
+            seconds(lambda r=r: linear_model.enet_path(*fold, l1_ratio=r)) for r in ratios
+        )
 
 
 def elastic_net(data, model):
-    return "scikit-learn", 10 * _net_fold(*_first_fold(data)[:2], np.size(model.lambda2))
+    return "scikit-learn", _net(data.X, data.y, np.size(model.lambda2))
 
 
 def sparse_pls_press(X, y, X_held, y_held, etas, n_components):
@@ -79,8 +86,7 @@ def sparse_pls(data, model):
 
 
 def sparse_pls_elastic_net(data, model):
-    X, y = _first_fold(data)[:2]
-    refine = 10 * _net_fold(X[:, model.sparse_pls_.support_], y, len(model.lambda2))
+    refine = _net(data.X[:, model.sparse_pls_.support_], data.y, len(model.lambda2))
     return "ikpls, scikit-learn", sparse_pls(data, model)[1] + refine
 
 

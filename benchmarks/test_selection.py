@@ -9,7 +9,7 @@ from benchmarks.cases import SELECTORS
 from gpuperm.selection.genetic import Fitness
 from gpuperm.selection.training import Training
 
-LARGEST = {"elastic_net": 1e5, "sparse_pls_elastic_net": 1e5, "lasso": 1e6, "sparse_pls": 1e6}
+LARGEST = {"elastic_net": 1e6, "sparse_pls_elastic_net": 1e6, "lasso": 1e6, "sparse_pls": 1e6}
 """Values of X beyond which one side takes minutes."""
 
 

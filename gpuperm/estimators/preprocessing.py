@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.base import BaseEstimator
-from sklearn.utils import Tags, assert_all_finite
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from gpuperm.estimators.deferred import Deferred
@@ -34,7 +34,7 @@ class Scaled(NamedTuple):
         return int(np.count_nonzero(self.squares))
 
     def kernel(self, vectors: np.ndarray) -> np.ndarray:
-        return self.values @ (self.values.T @ vectors)
+        return (vectors.T @ self.values @ self.values.T).T  # as rows, which BLAS takes twice as fast
 
     def transposed_times(self, first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """X' first and X' second, in one pass over X."""
@@ -51,8 +51,14 @@ def _fills_of_scaled(X: np.ndarray, factor: np.ndarray, lowest: np.ndarray, miss
     return fill_values((X - X.min(axis=0)) / np.where(factor, factor, 1) + lowest, missing)
 
 
-def _is_plain(array: Any, ndims: tuple[int, ...]) -> bool:
-    return type(array) is np.ndarray and array.dtype == np.float64 and array.ndim in ndims and array.size > 0
+def _is_plain(X: Any, y: Any, multi_output: bool) -> bool:
+    """Whether these are finite float64 arrays of matching shapes; y may be text."""
+    if not (type(X) is type(y) is np.ndarray and X.ndim == 2 and 1 <= y.ndim <= 1 + multi_output):
+        return False
+    if not (len(X) == len(y) > 1 and X.size and y.size and X.dtype == np.float64):
+        return False
+    is_sound = y.dtype.kind in "Uib" or (y.dtype == np.float64 and np.isfinite(y).all())
+    return bool(is_sound and np.isfinite(X).all())
 
 
 class Preprocessing(BaseEstimator):
@@ -75,9 +81,7 @@ class Preprocessing(BaseEstimator):
 
     def _validated(self, X: Any, y: Any, multi_output: bool) -> tuple[np.ndarray, np.ndarray]:
         # scikit-learn's conversions take as long as a small fit, and these arrays need none.
-        if _is_plain(X, (2,)) and _is_plain(y, (1, 2) if multi_output else (1,)) and len(X) == len(y) > 1:
-            assert_all_finite(X, allow_nan=True, input_name="X")
-            assert_all_finite(y, input_name="y")
+        if _is_plain(X, y, multi_output):
             return validate_data(self, X.copy(order="K"), y, skip_check_array=True)
         options = {"ensure_min_samples": 2, "multi_output": multi_output}
         return validate_data(self, X, in_row_order(X, y), **AS_FLOAT_COPY, **options)
@@ -90,13 +94,13 @@ class Preprocessing(BaseEstimator):
         if has_gaps:
             self._fills = Deferred(partial(fill_values, X, self.missing))
             self._fill(X)
-        self.x_mean_, self.x_factor_ = center_and_scale(X, self.scale)
+        self.x_mean_, self.x_factor_, squares = center_and_scale(X, self.scale)
         if not has_gaps:
             self._fills = Deferred(partial(_fills_of_scaled, X, self.x_factor_, lowest, self.missing))
         if not self.x_factor_.any():
             raise ValueError("Every feature of X is constant; give at least one that varies.")
         offset = np.sqrt(len(X)) * np.linalg.norm(self.x_mean_ * self.x_factor_)
-        return Scaled(X, np.einsum("ij,ij->j", X, X), float(offset)), y
+        return Scaled(X, squares, float(offset)), y
 
     def _fill(self, X: np.ndarray) -> None:
         gaps = np.isnan(X)

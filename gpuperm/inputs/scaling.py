@@ -11,11 +11,19 @@ SD_POWERS = {"unit": 1.0, "pareto": 0.5, "center": 0.0}
 ROUNDING = 8 * float(np.finfo(np.float64).eps)
 
 
+OFF_CENTRE = 1e-14
+"""A mean within this share of the standard deviation stays below the cut at the numerical rank."""
+
+
 class Scaling(NamedTuple):
-    """Scaled X is (X - mean) * factor. The factor of a constant column is 0, so it drops out."""
+    """Scaled X is (X - mean) * factor, and `squares` are its columns' sums of squares.
+
+    The factor of a constant column is 0, so it drops out.
+    """
 
     mean: np.ndarray
     factor: np.ndarray
+    squares: np.ndarray
 
 
 def scale_factors(sd: np.ndarray, magnitude: np.ndarray, scale: str) -> np.ndarray:
@@ -27,11 +35,15 @@ def scale_factors(sd: np.ndarray, magnitude: np.ndarray, scale: str) -> np.ndarr
 
 def center_and_scale(X: np.ndarray, scale: str) -> Scaling:
     """Centre and scale the columns of a complete float64 array in place."""
-    mean = X.mean(axis=0)
+    weights = np.full(len(X), 1 / len(X))
+    mean = weights @ X
     X -= mean
-    # The first mean is rounded at the size of the data, which would leave a spurious direction in X.
-    rest = X.mean(axis=0)
-    X -= rest
-    factor = scale_factors(np.sqrt(np.einsum("ij,ij->j", X, X) / max(len(X) - 1, 1)), mean, scale)
-    X *= factor
-    return Scaling(mean + rest, factor)
+    # That mean is rounded at the size of the data, which can leave a spurious direction in X.
+    rest, squares = weights @ X, np.einsum("ij,ij->j", X, X)
+    if (rest * rest > OFF_CENTRE**2 / len(X) * squares).any():
+        X -= rest
+        mean, squares = mean + rest, np.einsum("ij,ij->j", X, X)
+    factor = scale_factors(np.sqrt(squares / max(len(X) - 1, 1)), mean, scale)
+    if scale != "center" or not factor.all():
+        X *= factor
+    return Scaling(mean, factor, squares * factor * factor)

@@ -33,7 +33,9 @@ class Selector(SelectorMixin, MultiOutputMixin, Preprocessing):
         """Fit to X (samples x features) and y. Samples of one of the `groups` stay in one fold."""
         scaled, values = self._fit_preprocessing(X, y, multi_output=True)
         responses = self._read_responses(values)
-        measured = validate_data(self, X, reset=False, dtype=np.float64, ensure_all_finite="allow-nan")
+        measured = X
+        if type(X) is not np.ndarray or X.dtype != np.float64:
+            measured = validate_data(self, X, reset=False, dtype=np.float64, ensure_all_finite="allow-nan")
         samples = Training(measured, responses.values, group_codes(X, groups), self.scale, self.missing)
         self._record(self._select(scaled.values, samples), responses, flat=values.ndim == 1)
         return self

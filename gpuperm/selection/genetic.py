@@ -38,12 +38,15 @@ class Fitness:
     ) -> None:
         """`n_masks` is about how many will be rated, which decides whether a GPU repays its start."""
         splits = samples.splits(cv, seed)
-        folds = stack(samples.fold(*split) for split in splits)
+        folds = stack(samples.fold(*split).compact() for split in splits)
         self.n_components = samples.most_components(max_components)
         self.total = samples.held_squares(splits)
         self.backend = choose_backend(backend, 4.0 * n_masks * self.n_components * folds.X.size)
         self.folds = [self.backend.upload(array) for array in folds]
-        per_fit = max(samples.X.shape[1] * samples.Y.shape[1], len(samples.X) * self.n_components)
+        per_fit = max(
+            samples.X.shape[1] * samples.Y.shape[1],
+            (folds.X.shape[1] + folds.X_held.shape[1]) * self.n_components,
+        )
         budget = HOST_VALUES if isinstance(self.folds[0], np.ndarray) else DEVICE_VALUES
         self.fits_at_once = max(1, budget // per_fit)
 

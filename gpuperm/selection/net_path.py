@@ -41,31 +41,57 @@ def _lasso_path(X: np.ndarray, y: np.ndarray, fractions: np.ndarray) -> np.ndarr
     y_size = np.linalg.norm(y) / LARS_SIZE
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # of copied columns
         knots = lars_path(X, y / y_size, method="lasso", max_iter=50 * len(X))[2].T
-    knots[np.abs(knots) < 1e-12 * np.abs(knots).max(axis=1, keepdims=True)] = 0  # left by a dropped feature
-    norms, distinct = np.unique(np.abs(knots).sum(axis=1), return_index=True)
-    if len(norms) == 1:
-        return np.zeros((len(fractions), X.shape[1]))
-    return make_interp_spline(norms / norms[-1], knots[distinct], k=1)(fractions) * y_size
+    path, used = np.zeros((len(fractions), X.shape[1])), knots.any(axis=0)
+    if used.any():
+        knots = knots[:, used]
+        knots[np.abs(knots) < 1e-12 * np.abs(knots).max(axis=1, keepdims=True)] = (
+            0  # left by a dropped feature
+        )
+        norms, distinct = np.unique(np.abs(knots).sum(axis=1), return_index=True)
+        path[:, used] = make_interp_spline(norms / norms[-1], knots[distinct], k=1)(fractions) * y_size
+    return path
 
 
 def _ridged_path(X: np.ndarray, y: np.ndarray, lambda2: float, fractions: np.ndarray) -> np.ndarray:
     rows = np.ascontiguousarray(X.T)
+    gram = X @ rows
     stages = lambda2 * 3.0 ** np.arange(max(0, int(np.log(MILD_RIDGE / lambda2) / np.log(3))), -1, -1)
-    ridges = [rows @ np.linalg.solve(X @ rows + penalty * np.eye(len(X)), y) for penalty in stages]
-    path, start = np.outer(fractions == 1, ridges[-1]), y
+    ridges = [rows @ np.linalg.solve(gram + penalty * np.eye(len(X)), y) for penalty in stages]
+    path, start, actives = np.outer(fractions == 1, ridges[-1]), y, [_Active(rows) for _ in stages]
     for index in np.flatnonzero((fractions > 0) & (fractions < 1)):
         residuals = [start]
-        for penalty, ridge in zip(stages, ridges, strict=True):
+        for penalty, ridge, active in zip(stages, ridges, actives, strict=True):
             residual, path[index] = _solve(
-                rows, y, penalty, fractions[index] * np.abs(ridge).sum(), residuals[-1]
+                active, y, penalty, fractions[index] * np.abs(ridge).sum(), residuals[-1]
             )
             residuals.append(residual)
         start = residuals[1]
     return path
 
 
+class _Active:
+    """The Gram matrix and the signed sum of the features in use. Few change from one step to the next."""
+
+    def __init__(self, rows: np.ndarray) -> None:
+        self.rows, self.signs = rows, np.zeros(len(rows))
+        self.gram, self.signed_sum = np.zeros((rows.shape[1],) * 2), np.zeros(rows.shape[1])
+
+    def set_signs(self, signs: np.ndarray) -> None:
+        changed = np.flatnonzero(signs != self.signs)
+        new, old, rows = signs[changed], self.signs[changed], self.rows[changed]
+        self.gram += (rows.T * (np.abs(new) - np.abs(old))) @ rows
+        self.signed_sum += (new - old) @ rows
+        self.signs = signs
+
+    def hessian(self, lambda2: float) -> np.ndarray:
+        hessian = np.outer(self.signed_sum, self.signed_sum / -np.count_nonzero(self.signs))
+        hessian += self.gram
+        hessian.flat[:: len(hessian) + 1] += lambda2
+        return hessian
+
+
 def _solve(
-    rows: np.ndarray, y: np.ndarray, lambda2: float, radius: float, residual: np.ndarray
+    active: _Active, y: np.ndarray, lambda2: float, radius: float, residual: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """The residual r with r = y - X b(r), where b(r) is X'r / lambda2 shrunk onto the L1 ball; and b(r).
 
@@ -74,19 +100,15 @@ def _solve(
     """
 
     def evaluate(r: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
-        free = rows @ r / lambda2
+        free = active.rows @ r / lambda2
         b = _onto_ball(free, radius)
         return r, b, r @ (r / 2 - y) + lambda2 * (b @ (free - b / 2))
 
     residual, b, value = evaluate(residual)
     for _ in range(NEWTON_STEPS):
-        signs, active = np.sign(b), np.flatnonzero(b)
-        used = rows[active]
-        signed_sum = signs[active] @ used
-        hessian = (used.T @ used - np.outer(signed_sum, signed_sum / len(active))) / lambda2
-        hessian.flat[:: len(y) + 1] += 1
-        gradient = residual - y + b[active] @ used
-        step, length = dposv(hessian, gradient)[1], 1.0
+        active.set_signs(signs := np.sign(b))
+        gradient = residual - y + b @ active.rows
+        step, length = lambda2 * dposv(active.hessian(lambda2).T, gradient, overwrite_a=1)[1], 1.0
         trial = evaluate(residual - step)
         if np.array_equal(np.sign(trial[1]), signs):
             return trial[:2]

@@ -147,6 +147,7 @@ class SparsePLSCV(SparseRegressor):
         press, n_values = np.zeros((most, len(self.etas_))), 0
         for fold in samples.folds(self.cv, self.random_state):
             n_values += fold.Y_held.size
+            fold = fold.compact()
             for row, coefficients in zip(press, sparse_path(fold.X, fold.Y, self.etas_, most), strict=True):
                 row += np.sum(
                     (fold.Y_held.T - np.tensordot(coefficients, fold.X_held.T, 1)) ** 2, axis=(1, 2)

@@ -2,14 +2,17 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 from sklearn.model_selection import GroupKFold, KFold, check_cv
+from sklearn.utils import gen_batches
 
 from gpuperm.inputs.missing import fill_values
 from gpuperm.inputs.options import check_count
 from gpuperm.inputs.scaling import center_and_scale
+from gpuperm_kernels.columns import CACHED_VALUES
 from gpuperm_kernels.stacked.masked import masked_press
 
 TIED = 1e-10
@@ -22,6 +25,18 @@ class Fold(NamedTuple):
     X_held: np.ndarray
     Y_held: np.ndarray
 
+    def compact(self) -> "Fold":
+        """With tall parts rotated into as many rows as they have columns, for those who fit them often."""
+        return Fold(*_few_rows(self.X, self.Y), *_few_rows(self.X_held, self.Y_held))
+
+
+def _few_rows(X: np.ndarray, Y: np.ndarray) -> list[np.ndarray]:
+    """The same cross-products, so the same fits and the same squared errors."""
+    if len(X) < 1.2 * (X.shape[1] + Y.shape[1]):
+        return [X, Y]
+    triangle = np.linalg.qr(np.hstack([X, Y]), mode="r")
+    return [np.ascontiguousarray(part) for part in np.hsplit(triangle, [X.shape[1]])]
+
 
 @dataclass(frozen=True)
 class Training:
@@ -32,6 +47,10 @@ class Training:
     groups: np.ndarray | None
     scale: str
     missing: str
+
+    @cached_property
+    def _has_gaps(self) -> bool:
+        return bool(np.isnan(self.X).any())
 
     def rows(self, rows: np.ndarray) -> Self:
         groups = None if self.groups is None else self.groups[rows]
@@ -53,10 +72,10 @@ class Training:
 
     def fold(self, train: np.ndarray, held: np.ndarray) -> Fold:
         X, X_held = self.X[train], self.X[held]
-        if np.isnan(self.X).any():
+        if self._has_gaps:
             fills = fill_values(X, self.missing)
             X, X_held = (np.where(np.isnan(part), fills, part) for part in (X, X_held))
-        mean, factor = center_and_scale(X, self.scale)
+        mean, factor, _ = center_and_scale(X, self.scale)
         y_mean = self.Y[train].mean(axis=0)
         return Fold(X, self.Y[train] - y_mean, (X_held - mean) * factor, self.Y[held] - y_mean)
 
@@ -74,9 +93,13 @@ class Training:
     def best_components(self, most: int, cv: Any, random_state: Any, *, simpls: bool = True) -> int:
         """The number of PLS components with the least cross-validated error."""
         everything, most = np.ones((1, self.X.shape[1])), self.most_components(most)
+        splits = self.splits(cv, random_state)
+        groups = gen_batches(len(splits), max(1, CACHED_VALUES // self.X.size))
         errors = [
-            masked_press(*stack([fold]), masks=everything, n_components=most, simpls=simpls)[0]
-            for fold in self.folds(cv, random_state)
+            masked_press(
+                *stack(self.fold(*split) for split in splits[group]), everything, most, simpls=simpls
+            )[0]
+            for group in groups
         ]
         return int(first_least(np.sum(errors, axis=0))) + 1
 
@@ -85,6 +108,8 @@ def stack(folds: Iterable[Fold]) -> Fold:
     """The folds along a new first axis, the shorter ones padded with rows of zeros."""
 
     def padded(arrays: tuple[np.ndarray, ...]) -> np.ndarray:
+        if len(arrays) == 1:
+            return arrays[0][None]
         stacked = np.zeros((len(arrays), max(map(len, arrays)), arrays[0].shape[1]))
         for target, array in zip(stacked, arrays, strict=True):
             target[: len(array)] = array

@@ -1,9 +1,9 @@
 """Each feature tested by itself, at a false discovery rate."""
 
 import numpy as np
-from scipy import stats
-from sklearn.feature_selection import f_regression
+from scipy.special import betainc
 
+from gpuperm.inference.corrections import adjust
 from gpuperm.inputs.options import check_share
 from gpuperm.selection.base import Selector
 from gpuperm.selection.training import Training
@@ -30,10 +30,10 @@ class FDRSelector(Selector):
     def _select(self, X: np.ndarray, samples: Training) -> np.ndarray:
         check_share("alpha", self.alpha)
         varies = self.x_factor_ > 0
-        # A correlation that rounds to above 1 gives a negative F, whose own p-value would be 1.
-        f_values = np.abs([f_regression(X[:, varies], y, center=True)[0] for y in samples.Y.T])
-        p_values = np.nan_to_num(stats.f.sf(f_values, 1, len(X) - 2), nan=1.0)
+        squares = np.square(samples.Y).sum(axis=0)[:, None] * (len(X) - 1)
+        r_squared = np.minimum(np.square(samples.Y.T @ X)[:, varies] / squares, 1)
+        p_values = betainc(len(X) / 2 - 1, 0.5, 1 - r_squared) if len(X) > 2 else np.ones_like(r_squared)
         self.p_values_, self.p_adjusted_ = np.full((2, len(p_values), X.shape[1]), np.nan)
         self.p_values_[:, varies] = p_values
-        self.p_adjusted_[:, varies] = stats.false_discovery_control(p_values.ravel()).reshape(p_values.shape)
+        self.p_adjusted_[:, varies] = adjust(p_values, "fdr_bh")
         return self.p_adjusted_ <= self.alpha

@@ -10,7 +10,7 @@ Array: TypeAlias = Any
 
 
 def namespace(array: Array) -> Any:
-    return sys.modules[type(array).__module__.partition(".")[0]]
+    return np if type(array) is np.ndarray else sys.modules[type(array).__module__.partition(".")[0]]
 
 
 def beside(reference: Array, host: np.ndarray) -> Array:
@@ -21,11 +21,12 @@ def beside(reference: Array, host: np.ndarray) -> Array:
 
 def column_dots(left: Array, right: Array) -> Array:
     """(..., d, k) and (..., d, k) -> (..., 1, k)."""
-    return namespace(left).sum(left * right, axis=-2, keepdims=True)
+    if (xp := namespace(left)) is np:  # several times quicker; CuPy has no vecdot
+        return np.vecdot(left, right, axis=-2, keepdims=True)
+    return xp.sum(left * right, axis=-2, keepdims=True)
 
 
 def inverse_root(squares: Array, floor: Array | float = 0.0) -> Array:
     """1 / sqrt(squares), or 0 where they do not exceed `floor`: a spent direction adds nothing."""
     xp = namespace(squares)
-    alive = squares > floor
-    return xp.astype(alive, xp.float64) / xp.sqrt(xp.where(alive, squares, xp.ones_like(squares)))
+    return 1 / xp.sqrt(xp.where(squares > floor, squares, xp.inf))
