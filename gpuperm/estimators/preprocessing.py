@@ -58,7 +58,8 @@ def _is_plain(X: Any, y: Any, multi_output: bool) -> bool:
     if not (len(X) == len(y) > 1 and X.size and y.size and X.dtype == np.float64):
         return False
     is_sound = y.dtype.kind in "Uib" or (y.dtype == np.float64 and np.isfinite(y).all())
-    return bool(is_sound and np.isfinite(X).all())
+    with np.errstate(all="ignore"):
+        return bool(is_sound and np.isfinite(np.ones(len(X)) @ X).all())
 
 
 class Preprocessing(BaseEstimator):
@@ -80,9 +81,11 @@ class Preprocessing(BaseEstimator):
         return self._fills.get()
 
     def _validated(self, X: Any, y: Any, multi_output: bool) -> tuple[np.ndarray, np.ndarray]:
-        # scikit-learn's conversions take as long as a small fit, and these arrays need none.
+        # scikit-learn's checks take as long as a small fit, and these arrays need none.
         if _is_plain(X, y, multi_output):
-            return validate_data(self, X.copy(order="K"), y, skip_check_array=True)
+            self.n_features_in_ = X.shape[1]
+            vars(self).pop("feature_names_in_", None)
+            return X.copy(order="K"), y
         options = {"ensure_min_samples": 2, "multi_output": multi_output}
         return validate_data(self, X, in_row_order(X, y), **AS_FLOAT_COPY, **options)
 

@@ -59,7 +59,8 @@ def from_numbers(y: np.ndarray, scale_y: bool) -> Responses:
 
 def from_labels(y: np.ndarray) -> tuple[np.ndarray, Responses]:
     """The sorted classes; and one 0/1 column for two of them, or an unscaled indicator for each of more."""
-    check_classification_targets(y)
+    if y.dtype.kind not in "Uib":  # those always pass
+        check_classification_targets(y)
     classes, codes = np.unique(y, return_inverse=True)
     if len(classes) < 2:
         raise ValueError(f"y holds only one class, '{classes[0]}'; give samples of at least two.")

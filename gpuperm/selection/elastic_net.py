@@ -78,7 +78,7 @@ class ElasticNetCV(SparseRegressor):
         press, n_held = np.zeros((samples.Y.shape[1], len(penalties), len(fractions))), 0
         for fold in samples.folds(self.cv, self.random_state):
             n_held += len(fold.Y_held)
-            fold = fold.compact() if press[..., 0].size > 1 else fold
+            fold = fold.compact()
             for response, index in np.ndindex(press.shape[:2]):
                 path = net_path(fold.X, fold.Y[:, response], penalties[index], fractions)
                 press[response, index] += np.sum(

@@ -12,6 +12,8 @@ from scipy.linalg.lapack import dposv
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import lars_path
 
+from gpuperm.selection.training import few_rows
+
 NEWTON_STEPS = 500
 MILD_RIDGE = 1e-2
 """Under a smaller penalty Newton steps need a close start, so it is approached by factors of 3."""
@@ -28,11 +30,9 @@ def net_path(X: np.ndarray, y: np.ndarray, lambda2: float, fractions: np.ndarray
     """
     if not (X.T @ y).any():
         return np.zeros((len(fractions), X.shape[1]))
-    longest = np.linalg.norm(X, axis=0).max()
-    X = X / longest
-    if len(X) > X.shape[1]:
-        basis, X = np.linalg.qr(X)
-        y = basis.T @ y
+    longest = np.sqrt(np.einsum("ij,ij->j", X, X).max())
+    X, Y = few_rows(X, y[:, None])
+    X, y = X / longest, Y[:, 0]
     path = _ridged_path(X, y, lambda2, fractions) if lambda2 else _lasso_path(X, y, fractions)
     return (1 + lambda2) * path / longest
 

@@ -27,10 +27,10 @@ class Fold(NamedTuple):
 
     def compact(self) -> "Fold":
         """With tall parts rotated into as many rows as they have columns, for those who fit them often."""
-        return Fold(*_few_rows(self.X, self.Y), *_few_rows(self.X_held, self.Y_held))
+        return Fold(*few_rows(self.X, self.Y), *few_rows(self.X_held, self.Y_held))
 
 
-def _few_rows(X: np.ndarray, Y: np.ndarray) -> list[np.ndarray]:
+def few_rows(X: np.ndarray, Y: np.ndarray) -> list[np.ndarray]:
     """The same cross-products, so the same fits and the same squared errors."""
     if len(X) < 1.2 * (X.shape[1] + Y.shape[1]):
         return [X, Y]
