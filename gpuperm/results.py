@@ -40,6 +40,11 @@ CORRECTION_NAMES = {
 }
 
 
+def strongest(rows: pd.DataFrame) -> pd.DataFrame:
+    """The rows of a feature table that a summary shows."""
+    return rows.sort_values("z", key=np.abs, ascending=False, kind="stable").head(10)
+
+
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
 class Result:
     """What every result holds.
@@ -162,7 +167,7 @@ class FeatureResult(Result):
         ]
         if self.positive_class is not None:
             lines.append(f"A positive coef means higher in {self.positive_class}.")
-        top = frame[frame["selected"]].sort_values("z", key=np.abs, ascending=False, kind="stable").head(10)
+        top = strongest(frame[frame["selected"]])
         if len(top):
             shown = top.filter(["response", "coef", "z", "p_adjusted", "effect"])
             lines.append(shown.to_string(float_format="{:.3g}".format))

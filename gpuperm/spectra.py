@@ -39,10 +39,10 @@ def axis_of(feature_names: Iterable[object]) -> np.ndarray | None:
     return axis if regular.mean() >= _SMALLEST_REGULAR_SHARE else None
 
 
-def unit_of(feature_name: object) -> str | None:
-    """The unit that a name such as ``1100 nm`` ends with."""
+def axis_label(feature_name: object) -> str:
+    """With the unit that a name such as ``1100 nm`` ends with."""
     match = _POSITION.fullmatch(str(feature_name).strip())
-    return match[2] if match else None
+    return "Spectral position" + (f" ({match[2]})" if match and match[2] else "")
 
 
 def gaps(axis: np.ndarray) -> np.ndarray:

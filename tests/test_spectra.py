@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from gpuperm.spectra import axis_of, intervals, unit_of
+from gpuperm.spectra import axis_label, axis_of, intervals
 
 NMR_WITHOUT_WATER = np.round(np.r_[np.arange(9.5, 5, -0.04), np.arange(4.5, -0.2, -0.04)], 2)
 
@@ -58,7 +58,11 @@ def test_public_tables(shared, table, first_feature, is_spectrum):
 
 
 def test_unit_is_read_and_never_guessed():
-    assert [unit_of(name) for name in ("1100 nm", "3.2ppm", "1100", "lactate")] == ["nm", "ppm", None, None]
+    units = [
+        axis_label(name).removeprefix("Spectral position")
+        for name in ("1100 nm", "3.2ppm", "1100", "lactate")
+    ]
+    assert units == [" (nm)", " (ppm)", "", ""]
 
 
 def test_intervals_are_the_runs_of_the_mask():

@@ -3,7 +3,6 @@
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict
 from itertools import chain
 from typing import Any
 
@@ -16,7 +15,6 @@ from gpuperm.execution.run import Run
 from gpuperm.execution.workers import check_backend, open_workers
 from gpuperm.inference.design import Design
 from gpuperm.inference.permutations import make_seed
-from gpuperm.inputs.model import ModelSettings
 from gpuperm.inputs.samples import Samples
 from gpuperm_kernels.columns import BLOCK_VALUES
 
@@ -54,10 +52,3 @@ class Call:
             self.checkpoint.keeping_work(),
         ):
             yield Run(workers, self.checkpoint, self.progress)
-
-
-def describe_model(model: ModelSettings) -> dict[str, Any]:
-    """The model's name and the parameters that it has."""
-    foreign = {"OPLSR": ["algorithm"], "PLS": ["n_orthogonal", "tol"], "OPLS": ["tol", "algorithm"]}
-    lacking = foreign[model.name.removesuffix("DA")] + ["scale_y"] * model.is_classifier
-    return {key: value for key, value in asdict(model).items() if key not in lacking}

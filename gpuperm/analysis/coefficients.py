@@ -7,20 +7,16 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from gpuperm.analysis.feature_model import (
-    STATISTICS,
-    check_statistic,
-    feature_settings,
-    fit_feature_model,
-)
+from gpuperm.analysis.feature_model import feature_settings, fit_feature_model
+from gpuperm.analysis.feature_options import STATISTICS, check_statistic
 from gpuperm.execution.batches import batches
 from gpuperm.execution.machine import blas_threads, check_memory, setup_threads, thread_count
 from gpuperm.execution.workers import check_backend, open_workers, run_in_order, until_it_fits
 from gpuperm.inference.design import make_design
 from gpuperm.inference.nulls import column_cost
 from gpuperm.inputs.model import is_classifier
-from gpuperm.inputs.options import check_choice
-from gpuperm.inputs.samples import collect, some
+from gpuperm.inputs.options import check_choice, some
+from gpuperm.inputs.samples import collect
 from gpuperm_kernels.column_refits import ColumnRefits
 from gpuperm_kernels.device import Device
 from gpuperm_kernels.mixing import unmixed

@@ -1,20 +1,18 @@
 """The permutations of the feature test: the marginal filter, then the refits."""
 
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
 
 from gpuperm.analysis.call import Call
-from gpuperm.analysis.feature_model import STATISTICS, FeatureModel
+from gpuperm.analysis.feature_model import FeatureModel
+from gpuperm.analysis.feature_options import STATISTICS, FeatureOptions
 from gpuperm.execution.checkpoint import digest
-from gpuperm.inference.corrections import CORRECTIONS, lone_factor
+from gpuperm.inference.corrections import lone_factor
 from gpuperm.inference.counting import INTERVAL_DRAWS, Extent, Tally, tie_thresholds
 from gpuperm.inference.max_t import step_down
 from gpuperm.inference.nulls import ColumnNull, MarginalNull, RefitNull, ResponseNull, SubsetNull, fused_flops
 from gpuperm.inference.permutations import (
-    ENUMERATED,
-    MOST_ENUMERATED,
     Arrangements,
     Shuffles,
     count_arrangements,
@@ -24,67 +22,17 @@ from gpuperm.inference.selection import (
     MARGINAL_EXCEEDANCES,
     REFIT_EXCEEDANCES,
     Outcome,
-    Rule,
     run_filter,
     run_selection,
 )
 from gpuperm.inputs.matrix import row_squares
-from gpuperm.inputs.options import check_choice, check_count, check_share
 from gpuperm_kernels.columns import blocks, feature_blocks
 from gpuperm_kernels.cpu.device import CpuDevice
 from gpuperm_kernels.pool import make_pool
 from gpuperm_kernels.recipe import Statistic
 
-MAX_T_DRAWS = 9999
 MOST_DRAWS = 10**11
 ROUNDING = 1e-12
-
-
-@dataclass(frozen=True)
-class FeatureOptions:
-    statistic: str
-    null: str
-    subset_fraction: float
-    refit_osc: bool
-    filter_alpha: float
-    alpha: float
-    correction: str
-    n_permutations: Any
-
-    def __post_init__(self) -> None:
-        check_share("subset_fraction", self.subset_fraction, allow_one=True)
-        check_share("filter_alpha", self.filter_alpha, allow_one=True)
-        check_share("alpha", self.alpha)
-        check_choice("correction", self.correction, CORRECTIONS)
-        check_count("n_permutations", self.n_permutations, or_auto=True)
-        if self.correction == "max_t" and self.null != "response":
-            raise ValueError(
-                'correction="max_t" needs null="response", the only null that is joint over the features.'
-            )
-
-    def resolved(self, shape: tuple[int, int], tol: float | None) -> "FeatureOptions":
-        """With "auto" decided where it can be, and plain Python values."""
-        statistic = self.statistic
-        if statistic == "auto":
-            is_standard = tol is None and self.refit_osc and self.null != "response"
-            statistic = "studentized" if is_standard and shape[1] >= shape[0] else "beta_b"
-        plain = {name: value.item() for name, value in vars(self).items() if isinstance(value, np.generic)}
-        return replace(replace(self, **plain), statistic=statistic)
-
-    @property
-    def count(self) -> int | None:
-        """The fixed number of draws, if there is one."""
-        if self.n_permutations != "auto":
-            return self.n_permutations
-        return MAX_T_DRAWS if self.correction == "max_t" else None
-
-    @property
-    def most_enumerated(self) -> int:
-        return ENUMERATED if self.n_permutations == "auto" else min(self.n_permutations, MOST_ENUMERATED)
-
-    @property
-    def rule(self) -> Rule:
-        return Rule(self.alpha, self.correction, None if self.null == "response" else self.filter_alpha)
 
 
 @dataclass(frozen=True)

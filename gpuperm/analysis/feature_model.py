@@ -1,4 +1,4 @@
-"""The model whose features are tested, and the statistic read off it."""
+"""The model whose features are tested."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -9,20 +9,12 @@ from gpuperm.execution.machine import check_memory
 from gpuperm.inference.design import Design, check_y_moves
 from gpuperm.inputs.matrix import Matrix, center_within, prepare
 from gpuperm.inputs.model import ModelSettings, check_fits, least_components
-from gpuperm.inputs.options import check_choice
-from gpuperm.inputs.samples import Response, Samples
+from gpuperm.inputs.response import Response
+from gpuperm.inputs.samples import Samples
 from gpuperm_kernels.columns import HELD_VALUES
 from gpuperm_kernels.mixing import independent_responses
 from gpuperm_kernels.observed import Observed
-from gpuperm_kernels.recipe import Statistic
 from gpuperm_kernels.spectrum import decompose
-
-STATISTICS = {
-    "beta_a": Statistic.BETA_A,
-    "beta_b": Statistic.BETA_B,
-    "studentized": Statistic.STUDENTIZED,
-    "vip": Statistic.VIP,
-}
 
 VALUES_PER_TEST = 200
 """Counts, quantiles and result columns, with the copies made of them."""
@@ -48,30 +40,6 @@ def feature_settings(model: Any, response: Response) -> ModelSettings:
             "counts that cross-validation chooses."
         )
     return settings.for_response(response)
-
-
-def check_statistic(
-    statistic: str, null: str, refit_osc: bool, model: ModelSettings, n_responses: int
-) -> None:
-    check_choice("statistic", statistic, ("auto", *STATISTICS))
-    check_choice("null", null, ("feature", "subset", "response"))
-    if statistic == "studentized" and (model.tol is not None or not refit_osc or null == "response"):
-        raise ValueError(
-            'statistic="studentized" needs DOSC refitted and uncut for a permuted column, so it cannot go '
-            'with tol, refit_osc=False or null="response". Use statistic="beta_b".'
-        )
-    if statistic == "vip" and null != "response":
-        raise ValueError('statistic="vip" needs null="response".')
-    if null == "response" and not refit_osc:
-        raise ValueError(
-            'With null="response" the filter must be refitted, because it looks at y; drop refit_osc=False.'
-        )
-    if model.is_opls and (statistic == "beta_a" or not refit_osc):
-        raise ValueError('statistic="beta_a" and refit_osc=False belong to OPLSR; use that model.')
-    if model.is_opls and n_responses > 1 and null != "response":
-        raise ValueError(
-            'With several responses or classes, O-PLS needs null="response"; or use OPLSR or PLS.'
-        )
 
 
 def fit_feature_model(samples: Samples, design: Design, model: ModelSettings) -> FeatureModel:

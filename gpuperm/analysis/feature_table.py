@@ -5,10 +5,12 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtr
 
-from gpuperm.analysis.feature_counts import FeatureCounts, FeatureOptions
+from gpuperm.analysis.feature_counts import FeatureCounts
 from gpuperm.analysis.feature_model import FeatureModel
+from gpuperm.analysis.feature_options import FeatureOptions
+from gpuperm.analysis.wording import resolution_sentence
 from gpuperm.inference.corrections import fewest_together
-from gpuperm.inputs.samples import some
+from gpuperm.inputs.options import some
 
 NEAR_DUPLICATE = 0.2
 """Two samples whose contrast is below this share of the median singular value dominate |K⁺x|."""
@@ -63,14 +65,9 @@ def resolution_note(fitted: FeatureModel, counts: FeatureCounts, options: Featur
         y[np.lexsort((y, firsts))], -y[np.lexsort((-y, firsts))], rtol=1e-9, atol=1e-12 * np.ptp(y)
     )
     smallest = (2 if is_symmetric and fitted.responses.shape[1] == 1 else 1) / counts.n_arrangements
-    cause, remedy = (
-        f"This design has only {counts.n_arrangements:,.0f} arrangements of y",
-        "More samples would lower it.",
-    )
-    is_sampled = options.count is not None and not counts.is_exact
-    if is_sampled and options.count and 1 / (options.count + 1) > smallest:
-        smallest, cause = 1 / (options.count + 1), f"There are only {options.count:,} permutations"
-        remedy = 'Raise n_permutations, or use "auto".'
+    count, is_design = counts.n_arrangements, True
+    if options.count and not counts.is_exact and 1 / (options.count + 1) > smallest:
+        smallest, count, is_design = 1 / (options.count + 1), options.count, False
     needed = fewest_together(smallest, options.correction, counts.outcome.p_value.size, options.alpha)
     if options.null != "response" and options.filter_alpha < 1 and smallest >= options.filter_alpha:
         consequence = f"no feature can pass the filter at {options.filter_alpha:g}"
@@ -80,7 +77,7 @@ def resolution_note(fitted: FeatureModel, counts: FeatureCounts, options: Featur
         consequence = f"at least {needed:,} features would have to reach it together for any to be selected"
     else:
         return []
-    return [f"{cause}, so the smallest attainable p-value is {smallest:.2g}, and {consequence}. {remedy}"]
+    return [resolution_sentence(smallest, count, is_design, consequence)]
 
 
 def duplicates_note(fitted: FeatureModel, options: FeatureOptions, unit_names: np.ndarray) -> list[str]:

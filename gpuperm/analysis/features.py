@@ -7,10 +7,12 @@ from typing import Any, Literal
 
 from numpy.typing import ArrayLike
 
-from gpuperm.analysis.call import Call, describe_model
-from gpuperm.analysis.feature_counts import FeatureOptions, count_features
-from gpuperm.analysis.feature_model import check_statistic, feature_settings, fit_feature_model
+from gpuperm.analysis.call import Call
+from gpuperm.analysis.feature_counts import count_features
+from gpuperm.analysis.feature_model import feature_settings, fit_feature_model
+from gpuperm.analysis.feature_options import FeatureOptions, check_statistic
 from gpuperm.analysis.feature_table import duplicates_note, feature_columns, resolution_note
+from gpuperm.analysis.wording import describe_model
 from gpuperm.execution.machine import blas_threads, setup_threads
 from gpuperm.execution.progress import show_progress
 from gpuperm.inference.design import make_design

@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gpuperm.analysis.call import Call, describe_model
+from gpuperm.analysis.call import Call
 from gpuperm.analysis.model_measures import Measured, measure
+from gpuperm.analysis.wording import describe_model, resolution_sentence
 from gpuperm.execution.machine import blas_threads, check_memory, setup_threads
 from gpuperm.execution.progress import show_progress
 from gpuperm.inference.counting import p_from_counts
@@ -130,19 +131,11 @@ def _settings(model: Any, samples: Samples) -> ModelSettings:
 
 def _resolution_note(measured: Measured, is_exact: bool, alpha: float) -> list[str]:
     null = measured.nulls["q2"]
-    if is_exact:
-        # Even the best arrangement ties with those that only swap the names of equally large classes.
-        smallest = np.mean(null >= null.max() - TIE)
-        cause, remedy = (
-            f"This design has only {len(null):,} arrangements of y",
-            "More samples would lower it.",
-        )
-    else:
-        smallest = 1 / (len(null) + 1)
-        cause, remedy = f"There are only {len(null):,} permutations", "Raise n_permutations."
-    if smallest <= alpha:
-        return []
-    return [f"{cause}, so the smallest attainable p-value is {smallest:.2g}, and no model can pass. {remedy}"]
+    # Even the best arrangement ties with those that only swap the names of equally large classes.
+    smallest = float(np.mean(null >= null.max() - TIE)) if is_exact else 1 / (len(null) + 1)
+    return (
+        [] if smallest <= alpha else [resolution_sentence(smallest, len(null), is_exact, "no model can pass")]
+    )
 
 
 def _tested_fields(measured: Measured, problem: Problem, is_exact: bool) -> dict[str, Any]:

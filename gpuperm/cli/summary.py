@@ -7,13 +7,13 @@ import pandas as pd
 
 from gpuperm.cli.console import heading, say, show_table
 from gpuperm.datasets import Network
-from gpuperm.results import FeatureResult, ModelResult
-from gpuperm.spectra import axis_of, intervals
+from gpuperm.results import FeatureResult, ModelResult, strongest
+from gpuperm.spectra import axis_of, intervals, spell
 from gpuperm.tables import Table
 from gpuperm.tables.naming import listing
 from gpuperm.tables.table import outline
 
-_TOP_FEATURES, _TOP_ANNOTATIONS, _MOST_INTERVALS = 10, 3, 24
+_TOP_ANNOTATIONS, _MOST_INTERVALS = 3, 24
 
 
 def show_inspection(table: Table) -> None:
@@ -45,7 +45,7 @@ def show_features(result: FeatureResult, annotations: pd.DataFrame | None) -> No
     axis = axis_of(result.features)
     for name, flags in per_feature.items():
         if axis is not None and flags.any():
-            bands = [f"{a:g}" if a == b else f"{a:g}-{b:g}" for a, b in intervals(axis, flags)]
+            bands = [spell(band).replace("–", "-") for band in intervals(axis, flags)]
             say(f"{name.capitalize()}: {listing(bands, _MOST_INTERVALS)}")
     if result.positive_class is not None:
         say(f"A positive coef means higher in {result.positive_class}.")
@@ -56,7 +56,7 @@ def show_features(result: FeatureResult, annotations: pd.DataFrame | None) -> No
 
 def _show_top(result: FeatureResult, annotations: pd.DataFrame | None, among: str) -> None:
     frame = result.to_frame()
-    top = frame[frame[among]].sort_values("z", key=np.abs, ascending=False, kind="stable").head(_TOP_FEATURES)
+    top = strongest(frame[frame[among]])
     shown = top.filter(["response", "coef", "z", "effect"])
     bounds = np.where(top["p_is_bound"], "<= ", "")
     shown["p_adjusted"] = [f"{bound}{p:.3g}" for bound, p in zip(bounds, top["p_adjusted"], strict=True)]

@@ -6,12 +6,12 @@ import numpy as np
 from sklearn.base import ClassifierMixin
 
 from gpuperm.estimators.model import LatentModel
-from gpuperm.estimators.responses import Responses, from_labels, in_row_order
+from gpuperm.estimators.responses import Responses, ScoresByIndex, from_labels
 
 MIDWAY = 0.5
 
 
-class LatentClassifier(ClassifierMixin, LatentModel):
+class LatentClassifier(ScoresByIndex, ClassifierMixin, LatentModel):
     _reads_classes = True
 
     def _read_responses(self, y: np.ndarray) -> Responses:
@@ -33,10 +33,6 @@ class LatentClassifier(ClassifierMixin, LatentModel):
         """The class with the highest fitted indicator."""
         margins = self.decision_function(X)
         return self.classes_[(margins > 0).astype(int) if margins.ndim == 1 else margins.argmax(axis=1)]
-
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The share of correct predictions. y is joined to X as in `fit`."""
-        return super().score(X, in_row_order(X, y), in_row_order(X, sample_weight))
 
 
 class PLSDA(LatentClassifier):

@@ -84,7 +84,7 @@ class Preprocessing(BaseEstimator):
         # scikit-learn's checks take as long as a small fit, and these arrays need none.
         if _is_plain(X, y, multi_output):
             self.n_features_in_ = X.shape[1]
-            vars(self).pop("feature_names_in_", None)
+            self.__dict__.pop("feature_names_in_", None)
             return X.copy(order="K"), y
         options = {"ensure_min_samples": 2, "multi_output": multi_output}
         return validate_data(self, X, in_row_order(X, y), **AS_FLOAT_COPY, **options)

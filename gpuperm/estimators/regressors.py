@@ -6,10 +6,10 @@ import numpy as np
 from sklearn.base import MultiOutputMixin, RegressorMixin
 
 from gpuperm.estimators.model import LatentModel
-from gpuperm.estimators.responses import Responses, from_numbers, in_row_order
+from gpuperm.estimators.responses import Responses, ScoresByIndex, from_numbers
 
 
-class LatentRegressor(MultiOutputMixin, RegressorMixin, LatentModel):
+class LatentRegressor(ScoresByIndex, MultiOutputMixin, RegressorMixin, LatentModel):
     scale_y: bool
 
     def _read_responses(self, y: np.ndarray) -> Responses:
@@ -18,10 +18,6 @@ class LatentRegressor(MultiOutputMixin, RegressorMixin, LatentModel):
     def predict(self, X: Any) -> np.ndarray:
         """The responses, in the units and the shape of the y that was fitted."""
         return self._fitted_responses(X)
-
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """R² of the predictions. y is joined to X as in `fit`."""
-        return super().score(X, in_row_order(X, y), in_row_order(X, sample_weight))
 
 
 class PLS(LatentRegressor):

@@ -66,3 +66,11 @@ def from_labels(y: np.ndarray) -> tuple[np.ndarray, Responses]:
         raise ValueError(f"y holds only one class, '{classes[0]}'; give samples of at least two.")
     indicated = np.arange(len(classes)) if len(classes) > 2 else 1
     return classes, from_numbers(codes.reshape(-1, 1) == indicated, scale_y=False)
+
+
+class ScoresByIndex:
+    """Comes before scikit-learn's regressor or classifier mixin."""
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R², or for a classifier the share of correct predictions. y is joined to X as in `fit`."""
+        return super().score(X, in_row_order(X, y), in_row_order(X, sample_weight))  # type: ignore[misc]

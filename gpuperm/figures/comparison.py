@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from gpuperm.figures import marks
 from gpuperm.figures.style import BLUE, INK, PAGE_WIDTH, house_style, panels, short
 from gpuperm.inputs.options import check_count
-from gpuperm.spectra import axis_of, gaps, unit_of
+from gpuperm.spectra import axis_label, axis_of, gaps
 
 if TYPE_CHECKING:
     from gpuperm.selection.result import Comparison
@@ -27,12 +27,12 @@ def frequencies(result: "Comparison", top: int = 25) -> Figure:
         if axis is None:
             figure = _table(shares, labels, result.features, top)
         else:
-            figure = _strips(shares, labels, axis, unit_of(result.features[0]))
+            figure = _strips(shares, labels, axis, axis_label(result.features[0]))
         figure.suptitle(f"Share of {len(result.held_out)} splits that selected each feature (%)", fontsize=9)
     return figure
 
 
-def _strips(shares: np.ndarray, labels: list[str], axis: np.ndarray, unit: str | None) -> Figure:
+def _strips(shares: np.ndarray, labels: list[str], axis: np.ndarray, xlabel: str) -> Figure:
     figure, grid = panels(len(labels), size=(PAGE_WIDTH, 0.55 + 0.7 / len(labels)))
     for axes, row, label in zip(grid, shares, labels, strict=True):
         for stretch in np.split(np.arange(len(axis)), np.flatnonzero(gaps(axis)) + 1):
@@ -41,7 +41,7 @@ def _strips(shares: np.ndarray, labels: list[str], axis: np.ndarray, unit: str |
         axes.set(xlim=(axis.min(), axis.max()), ylim=(0, 100), yticks=[0, 100])
         axes.set_ylabel(label, rotation=0, horizontalalignment="right", verticalalignment="center")
         axes.tick_params(labelbottom=axes is grid[-1])
-    grid[-1].set_xlabel("Spectral position" + (f" ({unit})" if unit else ""))
+    grid[-1].set_xlabel(xlabel)
     return figure
 
 

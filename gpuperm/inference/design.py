@@ -8,7 +8,8 @@ from scipy.sparse import csr_array
 
 from gpuperm.inference.permutations import Shuffles, Stream, stratum_firsts, tie_codes
 from gpuperm.inputs.matrix import center_within
-from gpuperm.inputs.samples import Samples, some
+from gpuperm.inputs.options import some
+from gpuperm.inputs.samples import Samples
 
 SIZE_Z = 1.28
 """Group size counts as related to y beyond this z. It is low, since a missed relation costs validity."""

@@ -6,8 +6,9 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from gpuperm.inputs.missing import MIN_OBSERVED, fill_values
-from gpuperm.inputs.samples import Samples, refuse_extremes, some
-from gpuperm.inputs.scaling import SD_POWERS, scale_factors
+from gpuperm.inputs.options import some
+from gpuperm.inputs.samples import Samples
+from gpuperm.inputs.scaling import SD_POWERS, refuse_extremes, scale_factors
 from gpuperm_kernels.columns import HELD_VALUES, ChosenColumns, Columns, HeldColumns, feature_blocks
 
 

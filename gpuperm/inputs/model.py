@@ -7,7 +7,7 @@ import numpy as np
 
 from gpuperm.inputs.missing import MISSING_RULES
 from gpuperm.inputs.options import check_choice, check_count, check_tol
-from gpuperm.inputs.samples import Response
+from gpuperm.inputs.response import Response
 from gpuperm.inputs.scaling import SD_POWERS
 from gpuperm_kernels.recipe import Recipe
 

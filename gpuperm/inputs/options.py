@@ -1,8 +1,9 @@
-"""Checks of single options."""
+"""Checks of single options, and the wording of refusals."""
 
 import math
 from collections.abc import Collection
 from numbers import Integral, Real
+from typing import Any
 
 
 def check_choice(name: str, value: object, choices: Collection[str]) -> None:
@@ -27,3 +28,10 @@ def check_share(name: str, value: object, *, allow_one: bool = False) -> None:
 def check_tol(tol: object) -> None:
     if tol is not None and not (isinstance(tol, Real) and 0 <= float(tol) < math.inf):
         raise ValueError(f"tol must be None or a number of at least 0, not {tol!r}.")
+
+
+def some(names: Any, most: int = 5) -> str:
+    """The first few names, for a message."""
+    names = list(names)
+    more = f" and {len(names) - most} more" if len(names) > most else ""
+    return ", ".join(repr(str(name)) for name in names[:most]) + more

@@ -7,25 +7,10 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import issparse
 
-from gpuperm.inputs.scaling import ROUNDING
+from gpuperm.inputs.options import some
+from gpuperm.inputs.response import Response, read_response
 
 MIN_SAMPLES = 4
-
-LARGEST = 1e50
-"""Squares of squares of the data are formed; beyond this, or below its inverse, they leave float64."""
-
-
-@dataclass(frozen=True)
-class Response:
-    """`values` is samples x responses. Two classes are one 0/1 column, and more are a column each.
-
-    Numbers with two distinct values count as classes; `unit` keeps the distance between them.
-    """
-
-    values: np.ndarray
-    names: tuple[str, ...]
-    classes: tuple[str, ...] = ()
-    unit: float = 1.0
 
 
 @dataclass(frozen=True)
@@ -43,21 +28,6 @@ class Samples:
     response: Response
     blocks: pd.DataFrame | None
     groups: pd.DataFrame | None
-
-
-def some(names: Any, most: int = 5) -> str:
-    """The first few names, for a message."""
-    names = list(names)
-    more = f" and {len(names) - most} more" if len(names) > most else ""
-    return ", ".join(repr(str(name)) for name in names[:most]) + more
-
-
-def refuse_extremes(names: np.ndarray, magnitudes: np.ndarray) -> None:
-    if (extreme := (magnitudes > LARGEST) | ((magnitudes > 0) & (magnitudes < 1 / LARGEST))).any():
-        raise ValueError(
-            f"The values of {some(names[extreme])} are beyond {LARGEST:g} or all below {1 / LARGEST:g}, "
-            "which the arithmetic cannot hold; change their units."
-        )
 
 
 def by_name(names: np.ndarray) -> np.ndarray:
@@ -94,7 +64,7 @@ def collect(
         features=features,
         names=names,
         order=by_name(names),
-        response=_response(per_sample("y", y, X, names), positive_class, as_classes),
+        response=read_response(per_sample("y", y, X, names), positive_class, as_classes),
         blocks=None if blocks is None else per_sample("blocks", blocks, X, names),
         groups=None if groups is None else per_sample("groups", groups, X, names),
     )
@@ -159,71 +129,3 @@ def _join(name: str, table: pd.DataFrame, index: pd.Index) -> pd.DataFrame:
     if len(absent := index.difference(table.index, sort=False)):
         raise ValueError(f"{name} is joined to X by index, and has no row for {some(absent)}. {remedy}")
     return table.loc[index]
-
-
-def _response(table: pd.DataFrame, positive_class: Any, as_classes: bool) -> Response:
-    names = tuple(name if isinstance(name, str) else f"y{name}" for name in table.columns)
-    is_number = [dtype.kind in "iuf" or (dtype.kind == "b" and len(names) > 1) for dtype in table.dtypes]
-    if len(names) == 1 and not isinstance(table.columns[0], str):
-        names = ("y",)
-    for place, name in enumerate(names):
-        _check_response(name, table.iloc[:, place], is_number[place])
-    if len(names) == 1 and (as_classes or not is_number[0] or table.iloc[:, 0].nunique() == 2):
-        return _classes(
-            table.iloc[:, 0].to_numpy(), names[0], positive_class, is_number[0] and not as_classes
-        )
-    if as_classes or not all(is_number):
-        raise ValueError(
-            "With several columns, y must be all numbers; test class labels one column at a time."
-        )
-    if positive_class is not None:
-        raise ValueError("positive_class applies to two classes, but y is numeric; leave it out.")
-    return Response(table.to_numpy(np.float64), names)
-
-
-def _check_response(name: str, column: pd.Series, is_number: bool) -> None:
-    is_constant = column.nunique() == 1
-    if is_number:
-        values = column.to_numpy(float)
-        if np.isinf(magnitude := np.abs(values).max()):
-            raise ValueError(f"The response {name!r} has infinite values; fix or drop those samples.")
-        refuse_extremes(np.array([name]), np.array([magnitude]))
-        is_constant = np.ptp(values) <= ROUNDING * magnitude
-    if is_constant:
-        raise ValueError(
-            f"The response {name!r} is constant ({column.iloc[0]} in every sample), so nothing can "
-            "explain it."
-        )
-
-
-def _classes(labels: np.ndarray, name: str, positive_class: Any, keep_unit: bool) -> Response:
-    try:
-        levels, codes, sizes = np.unique(labels, return_inverse=True, return_counts=True)
-    except TypeError:
-        raise ValueError(f"The response {name!r} mixes text and numbers; make it one or the other.") from None
-    classes = tuple(
-        str(int(level) if isinstance(level, float) and level.is_integer() else level) for level in levels
-    )
-    if (sizes == 1).any():
-        raise ValueError(
-            f"Class {some(np.array(classes)[sizes == 1])} of {name!r} has only one sample; every class needs "
-            "at least two. Drop it, or merge it with another."
-        )
-    if len(classes) > 2:
-        if positive_class is not None:
-            raise ValueError(
-                f"positive_class applies to two classes, but y has {len(classes)}; leave it out."
-            )
-        return Response(np.equal.outer(codes, np.arange(len(classes))).astype(np.float64), classes, classes)
-    if positive_class is not None:
-        matches = [
-            positive_class == level or str(positive_class) == text
-            for level, text in zip(levels, classes, strict=True)
-        ]
-        if not any(matches):
-            raise ValueError(f"positive_class is {positive_class!r}, but the classes are {some(classes)}.")
-        if matches[0]:
-            classes, codes = classes[::-1], 1 - codes
-    return Response(
-        codes[:, None].astype(np.float64), (name,), classes, float(np.ptp(levels)) if keep_unit else 1.0
-    )

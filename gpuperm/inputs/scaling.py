@@ -4,12 +4,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpuperm.inputs.options import check_choice
+from gpuperm.inputs.options import check_choice, some
 
 SD_POWERS = {"unit": 1.0, "pareto": 0.5, "center": 0.0}
 
 ROUNDING = 8 * float(np.finfo(np.float64).eps)
 
+
+LARGEST = 1e50
+"""Squares of squares of the data are formed; beyond this, or below its inverse, they leave float64."""
 
 OFF_CENTRE = 1e-14
 """A mean within this share of the standard deviation stays below the cut at the numerical rank."""
@@ -47,3 +50,11 @@ def center_and_scale(X: np.ndarray, scale: str) -> Scaling:
     if scale != "center" or not factor.all():
         X *= factor
     return Scaling(mean, factor, squares * factor * factor)
+
+
+def refuse_extremes(names: np.ndarray, magnitudes: np.ndarray) -> None:
+    if (extreme := (magnitudes > LARGEST) | ((magnitudes > 0) & (magnitudes < 1 / LARGEST))).any():
+        raise ValueError(
+            f"The values of {some(names[extreme])} are beyond {LARGEST:g} or all below {1 / LARGEST:g}, "
+            "which the arithmetic cannot hold; change their units."
+        )

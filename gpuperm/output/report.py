@@ -9,7 +9,7 @@ import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from gpuperm._version import __version__
-from gpuperm.figures.features import MOST_RESPONSES, ranking
+from gpuperm.figures.response_view import MOST_RESPONSES, ranking
 from gpuperm.output.methods import count, listing, methods_paragraph
 from gpuperm.output.spreadsheet import OWN_COLUMNS
 from gpuperm.results import FeatureResult, ModelResult

@@ -10,7 +10,13 @@ from sklearn.feature_selection import SelectorMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from gpuperm.estimators.preprocessing import Preprocessing
-from gpuperm.estimators.responses import Responses, are_labels, from_labels, from_numbers, in_row_order
+from gpuperm.estimators.responses import (
+    Responses,
+    ScoresByIndex,
+    are_labels,
+    from_labels,
+    from_numbers,
+)
 from gpuperm.inference.design import label_codes
 from gpuperm.inputs.samples import per_sample
 from gpuperm.selection.training import Training
@@ -55,7 +61,7 @@ class Selector(SelectorMixin, MultiOutputMixin, Preprocessing):
         return self.support_
 
 
-class SparseRegressor(RegressorMixin, Selector):
+class SparseRegressor(ScoresByIndex, RegressorMixin, Selector):
     """A selector that is also a linear model: `_select` gives the coefficients."""
 
     def _read_responses(self, y: np.ndarray) -> Responses:
@@ -74,10 +80,6 @@ class SparseRegressor(RegressorMixin, Selector):
     def predict(self, X: Any) -> np.ndarray:
         """The responses, in the units and the shape of the y that was fitted."""
         return self._scaled(X) @ self.beta_.T + self.y_mean_
-
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """R² of the predictions. y is joined to X as in `fit`."""
-        return super().score(X, in_row_order(X, y), in_row_order(X, sample_weight))
 
 
 def check_grid(name: str, values: Any, *, below: float = np.inf, up_to: float = np.inf) -> np.ndarray:

@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from gpuperm.inputs.options import check_choice
-from gpuperm.inputs.samples import some
+from gpuperm.inputs.options import check_choice, some
 from gpuperm.results import Result
 from gpuperm.spectra import axis_of, intervals, spell
 

@@ -9,8 +9,8 @@ import pandas as pd
 from gpuperm.inference.design import Design, label_codes, make_design
 from gpuperm.inference.permutations import Shuffles, Stream
 from gpuperm.inputs.matrix import center_within
-from gpuperm.inputs.options import check_count
-from gpuperm.inputs.samples import Samples, per_sample, some
+from gpuperm.inputs.options import check_count, some
+from gpuperm.inputs.samples import Samples, per_sample
 
 MOST_INNER_FOLDS = 10
 MERGED_PARTS = 7

@@ -21,8 +21,9 @@ def beside(reference: Array, host: np.ndarray) -> Array:
 
 def column_dots(left: Array, right: Array) -> Array:
     """(..., d, k) and (..., d, k) -> (..., 1, k)."""
-    if (xp := namespace(left)) is np:  # several times quicker; CuPy has no vecdot
-        return np.vecdot(left, right, axis=-2, keepdims=True)
+    xp = namespace(left)
+    if xp.__name__ == "numpy":  # several times quicker; CuPy has no vecdot
+        return xp.vecdot(left, right, axis=-2, keepdims=True)
     return xp.sum(left * right, axis=-2, keepdims=True)
 
 

@@ -8,6 +8,7 @@ from gpuperm_kernels.frame import column_frame, column_slack, count_uncut
 from gpuperm_kernels.plan import ColumnBatch, ColumnFrame, Plan
 from gpuperm_kernels.pool import Pool
 from gpuperm_kernels.subset_refits import SubsetRefits
+from gpuperm_kernels.subset_routes import Change
 
 
 class ColumnRefits:
@@ -39,7 +40,7 @@ class ColumnRefits:
     def stacked(self, device: Device, members: np.ndarray, old: np.ndarray, new: np.ndarray) -> np.ndarray:
         """Statistics (m, q) from the stacked core, when each member goes from its row of `old` to `new`."""
         arrays = old, np.arange(len(old))[:, None], new[:, None]
-        return self.general(device, members[:, None], *map(device.upload, arrays))[:, 0]
+        return self.general(device, Change(members[:, None], *map(device.upload, arrays)))[:, 0]
 
     def fused(self, device: Device, members: np.ndarray, columns: np.ndarray, permutations: Array) -> Array:
         """The same from the fused loop alone: NaN where it does not settle."""

@@ -2,7 +2,7 @@
 
 import pytest
 
-from gpuperm.execution.backends import disagreement
+from gpuperm.execution.first_use import disagreement
 
 
 def test_a_sound_device_passes(device):
@@ -15,6 +15,8 @@ def test_a_sound_device_passes(device):
         ("shuffle", lambda orders: orders[:, ::-1].copy(), "permutations"),
         ("refit_columns", lambda values: values * (1 + 1e-6), "column refits"),
         ("refit_responses", lambda both: (both[0], both[1] * (1 + 1e-6)), "response refits"),
+        ("count", lambda both: (both[0], both[1][:, 1:]), "counts"),
+        ("count_maxima", lambda counts: counts + 1, "counts"),
     ],
 )
 def test_a_wrong_kernel_is_named(device, monkeypatch, kernel, spoil, named):

@@ -4,6 +4,7 @@ import pytest
 from gpuperm_kernels.pool import make_pool
 from gpuperm_kernels.recipe import Recipe
 from gpuperm_kernels.subset_refits import SubsetRefits
+from gpuperm_kernels.subset_routes import Change, GramRoute
 from tests.kernels.cases import MATRICES, STATISTICS, assert_close, observe, permutations, problem, textbook
 
 POOL = np.array([0, 1, 2, 5, 7, 8, 11])
@@ -24,7 +25,10 @@ SUBSETS = np.array([[0, 3, 4], [6, 1, 2], [5, 2, 3]])
     ids=str,
 )
 @pytest.mark.parametrize("is_crowded", [False, True], ids=["Lanczos", "LAPACK"])
-def test_matches_the_textbook(device, name, recipe, n_responses, refit_osc, is_crowded):
+def test_matches_the_textbook(device, name, recipe, n_responses, refit_osc, is_crowded, monkeypatch):
+    monkeypatch.setattr(GramRoute, "is_crowded", is_crowded)
+    if name in ("wide", "tall") and refit_osc and not recipe.tol:  # these must not need the SVD
+        monkeypatch.delattr(SubsetRefits, "_refit_exactly")
     X, Y, tolerance = problem(name, n_responses)
     if recipe.tol:
         recipe = Recipe(3, 1, tol=recipe.tol * np.linalg.svd(X, compute_uv=False)[1])
@@ -38,9 +42,7 @@ def test_matches_the_textbook(device, name, recipe, n_responses, refit_osc, is_c
         pool = make_pool(observed, POOL, STATISTICS[statistic], refit_osc)
         rows = pool.columns.take(np.arange(len(POOL)))
         new = np.take_along_axis(rows[SUBSETS], orders, 2)
-        refitter = SubsetRefits(pool)
-        refitter.is_crowded = is_crowded
-        values = refitter(device, SUBSETS, *map(device.upload, (rows, SUBSETS, new)))
+        values = SubsetRefits(pool)(device, Change(SUBSETS, *map(device.upload, (rows, SUBSETS, new))))
         expected = np.array(
             [refit[statistic][POOL[subset]] for refit, subset in zip(refits, SUBSETS, strict=True)]
         )

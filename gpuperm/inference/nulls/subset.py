@@ -13,6 +13,7 @@ from gpuperm_kernels.device import Device
 from gpuperm_kernels.mixing import unmixed
 from gpuperm_kernels.pool import Pool
 from gpuperm_kernels.subset_refits import SubsetRefits
+from gpuperm_kernels.subset_routes import Change
 
 
 class SubsetNull:
@@ -64,9 +65,8 @@ class SubsetNull:
         members, which = np.unique(subsets, return_inverse=True)
         rows, which = device.upload(self.refits.pool.columns.take(members)), device.upload(which.reshape(-1))
         new = self.shuffles.shuffle(device, rows, which, device.upload(counters.reshape(-1)))
-        return self.refits(
-            device, subsets, rows, which.reshape(subsets.shape), new.reshape(*subsets.shape, -1)
-        )
+        change = Change(subsets, rows, which.reshape(subsets.shape), new.reshape(*subsets.shape, -1))
+        return self.refits(device, change)
 
     def count_refits(self, draws: np.ndarray) -> int:
         shared = int(draws[self.refits.pool.features].min())
