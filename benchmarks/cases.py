@@ -7,7 +7,7 @@ from typing import Any
 import gpuperm
 from gpuperm import OPLS, OPLSDA, OPLSR, OSC, PLS, PLSDA, selection
 
-RESPONSE_COLUMNS = {"y": "y", "three_responses": "y1,y2,y3", "three_classes": "label"}
+RESPONSE_COLUMNS = {"y": ["y"], "three_responses": ["y1", "y2", "y3"], "three_classes": ["label"]}
 DESIGN_COLUMNS = {"blocks": "batches", "groups": "subjects"}
 
 
@@ -33,7 +33,7 @@ class Case:
 
 def _feature_case(label, model=None, flags="", **options):
     about = {key: options.pop(key) for key in ("response", "design") if key in options}
-    spelled = (f"--{key} {value}".replace("_", "-", key.count("_")) for key, value in options.items())
+    spelled = (f"--{key} {value}" for key, value in options.items())
     return Case(label, model, " ".join([flags, *spelled]), options, **about)
 
 

@@ -2,13 +2,14 @@
 
 import os
 from functools import cache
+from importlib.metadata import version
 
 import numpy as np
 import pytest
-from threadpoolctl import threadpool_limits
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from benchmarks import inputs
-from benchmarks.timing import best_time, rounds_for, seconds
+from benchmarks.timing import QUICK, best_time, rounds_for, seconds
 from tests.conftest import shared  # noqa: F401
 
 
@@ -24,6 +25,12 @@ def one_core():
     with threadpool_limits(1):
         yield
     os.sched_setaffinity(0, cores)
+
+
+@pytest.fixture
+def tiny():
+    """A table on which to compile, so that no timed call does."""
+    return inputs.simulated("20x50")
 
 
 @pytest.fixture(scope="session", params=inputs.NAMES)
@@ -45,34 +52,51 @@ class Recorder:
     def __init__(self, benchmark):
         self.benchmark = benchmark
 
-    def time(self, function, duration=None):
-        """The best time of the benchmark's subject. `duration` is that of a call already made."""
-        rounds = rounds_for(seconds(function) if duration is None else duration)
-        self.benchmark.pedantic(function, rounds=rounds)
+    def time(self, function):
+        """The best time of the benchmark's subject, a call that warms up included."""
+        first = seconds(function)
+        self.benchmark.pedantic(function, rounds=rounds_for(first))
+        return min(first, self.benchmark.stats["min"])
+
+    def once(self, function):
+        self.benchmark.pedantic(function)
         return self.benchmark.stats["min"]
 
     def row(self, section, label, data, time, peer, flops=None, **more):
         """`time`, `peer` (name, seconds) and `flops` are for one unit of work: a refit, or a fit."""
-        assert time > 0
-        self.benchmark.extra_info.update(
-            section=section,
-            label=label,
-            data=data.name,
-            shape=data.X.shape,
-            time=time,
-            peer=peer[0],
-            peer_time=peer[1],
-            floor=flops and flops / dgemm_rate(),
-            dgemm_rate=dgemm_rate(),
+        assert time > 0 or QUICK
+        self.benchmark.extra_info["row"] = {
+            "section": section,
+            "label": label,
+            "data": data.name,
+            "shape": data.X.shape,
+            "time": time,
+            "peer": peer and peer[0],
+            "gain": peer and peer[1] / time,
+            "over_floor": flops and time / (flops / dgemm_rate()),
+            "flops": flops,
+            "dgemm_rate": dgemm_rate(),
             **more,
-        )
+        }
 
-    def figure(self, section, label, value, at_least=None, at_most=None):
-        assert value > 0
-        entry = {"section": section, "label": label, "value": value, "at_least": at_least, "at_most": at_most}
+    def figure(self, label, value, at_least=None, at_most=None):
+        assert value > 0 or QUICK
+        entry = {"label": label, "value": float(value), "at_least": at_least, "at_most": at_most}
         self.benchmark.extra_info.setdefault("figures", []).append(entry)
 
 
 @pytest.fixture
 def record(benchmark):
     return Recorder(benchmark)
+
+
+def pytest_benchmark_update_machine_info(machine_info):
+    versions = {
+        name: version(name)
+        for name in ("gpuperm", "numpy", "numba", "scikit-learn", "pandas", "ikpls", "jax")
+    }
+    blas = next(library for library in threadpool_info() if library["user_api"] == "blas")
+    machine_info |= {
+        "versions": versions,
+        "blas": f"{blas['internal_api']} {blas['version']} {blas.get('architecture', '')}".strip(),
+    }

@@ -80,18 +80,15 @@ def jax_fit(data, response, n_components, held_share):
     return min(times)
 
 
-def pls_fit(X, y, n_components):
-    """The faster of ikpls and scikit-learn, each scaling X itself."""
+def ikpls_fit(X, y, n_components):
     Y = centred(y)
-    times = {
-        "ikpls": min(
-            best_time(lambda algorithm=algorithm: IKPLS(algorithm).fit(X, Y, n_components))
-            for algorithm in algorithms(X)
-        )
-    }
-    if X.size < 5e6:  # beyond that it is several times slower
-        times["scikit-learn"] = best_time(lambda: PLSRegression(n_components).fit(X, Y), 0.05)
-    return min(times.items(), key=lambda entry: entry[1])
+    models = [IKPLS(algorithm) for algorithm in algorithms(X)]
+    return "ikpls", min(best_time(lambda model=model: model.fit(X, Y, n_components), 0.1) for model in models)
+
+
+def scikit_learn_fit(X, y, n_components):
+    Y = centred(y)
+    return "scikit-learn", best_time(lambda: PLSRegression(n_components).fit(X, Y), 0.1)
 
 
 def opls(X, Y, n_components):

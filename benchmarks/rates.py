@@ -1,30 +1,40 @@
 """The time of one refit or permutation, from whole calls."""
 
 from functools import partial
+from typing import Any, NamedTuple
 
-from benchmarks.timing import QUICK, best_time, seconds
+from benchmarks.timing import QUICK, rounds_for, seconds
 
 FEWEST = 39
 """Fewer permutations would let no feature past the marginal filter."""
 
-LEAST_SECONDS = 0.02 if QUICK else 0.25
+MOST = 150_000
+"""Beyond this, the smallest table's arrangements would be enumerated."""
+
+LEAST_SECONDS = 0.01 if QUICK else 0.25
 
 
-def per_unit(run, count_units, timer, least_seconds=LEAST_SECONDS):
-    """Seconds of set-up, and for each further unit of work; and the result of the longer call.
+class Rate(NamedTuple):
+    """Seconds of a call with the fewest permutations, and for each further unit of work."""
 
-    `run(n_permutations)` is timed with very few permutations, and with enough to outweigh that.
-    """
+    setup: float
+    time: float
+    result: Any
+
+
+def per_unit(run, units="n_refits", timer=seconds):
+    """Time `run(n_permutations)`, already compiled, with few draws and with enough to outweigh that."""
     results = {}
 
     def call(count):
         results[count] = run(count)
 
-    setup = best_time(lambda: call(FEWEST), 0.05)
-    count, wanted = 999, max(least_seconds, setup)
-    while (duration := seconds(partial(call, count))) < setup + wanted:
-        if count_units(results[count]) < count:  # all arrangements are enumerated
-            break
-        count = int(count * min(10, 1.3 * wanted / max(duration - setup, 0.1 * setup)))
-    extra = timer(lambda: call(count), duration) - setup
-    return setup, extra / (count_units(results[count]) - count_units(results[FEWEST])), results[count]
+    setup = seconds(partial(call, FEWEST))
+    if setup < 1:
+        setup = min(setup, *(seconds(partial(call, FEWEST)) for _ in range(rounds_for(setup, 0.05))))
+    count, wanted = 2 * FEWEST, max(LEAST_SECONDS, 0.7 * setup)
+    while (extra := seconds(partial(call, count)) - setup) < wanted and count < MOST:
+        count = min(MOST, int(count * min(50, max(2, 1.5 * wanted / max(extra, 0.02 * setup)))))
+    extra = min(extra, timer(partial(call, count)) - setup)
+    few, many = (getattr(results[key], units) for key in (FEWEST, count))
+    return Rate(setup, extra / (many - few), results[count])

@@ -24,7 +24,11 @@ def test_fit(record, one_core, data, case):
         n_components = model.n_components_ + model.n_orthogonal_
         flops = 2 * data.X.size * (model.y_loadings_.shape[0] + 2 * n_components)
     if type(model) in TEXTBOOK:
-        peer = peers.textbook_fit(TEXTBOOK[type(model)], data.X, y)
-    else:  # with one response, O-PLS predicts as PLS does
-        peer = peers.pls_fit(data.X, y, n_components)
-    record.row("estimators", case.label, data, time, peer, flops)
+        record.row(
+            "estimators", case.label, data, time, peers.textbook_fit(TEXTBOOK[type(model)], data.X, y), flops
+        )
+        return
+    # With one response, O-PLS predicts as PLS does.
+    ikpls, scikit_learn = (fit(data.X, y, n_components) for fit in (peers.ikpls_fit, peers.scikit_learn_fit))
+    best = min(ikpls, scikit_learn, key=lambda peer: peer[1])
+    record.row("estimators", case.label, data, time, best, flops, second_gain=scikit_learn[1] / time)

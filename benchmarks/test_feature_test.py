@@ -15,17 +15,19 @@ def flops(case, data, result):
     if (null := result.settings["null"]) == "feature":
         return 2 * n * r
     if null == "response":
-        return 2 * r * q * (n + p * (2 if result.settings["statistic"] == "vip" else 1))
+        marginal, n_products = 2 * n * p, 2 if result.settings["statistic"] == "vip" else 1
+        return q * (marginal + 2 * r * (n + p * n_products))
     size = 0.3 * np.count_nonzero(result.status == "tested")
     return 2 * r * size * (n + r) + r**3 / 3
 
 
 @pytest.mark.parametrize("case", FEATURE_TESTS, ids=lambda case: case.label)
-def test_refit(record, one_core, data, case):
-    def run(count):
+def test_refit(record, one_core, tiny, data, case):
+    def run(count, data=data):
         return case.test(feature_test, data, n_permutations=count, n_jobs=1, backend="cpu")
 
-    setup, time, result = per_unit(run, lambda result: result.n_refits, record.time)
+    run(99, tiny)
+    setup, time, result = per_unit(run, "n_refits", record.once)
     model, null = case.model or OPLSR(), result.settings["null"]
     refits_filter = isinstance(model, OPLSR) and result.settings["refit_osc"]
     n_components = model.n_components + (model.n_orthogonal if refits_filter else 0)
@@ -34,5 +36,5 @@ def test_refit(record, one_core, data, case):
     else:
         plain = "ikpls", peers.ikpls_refit(data, case.response, n_components)
     peer = ("textbook", peers.textbook_refit(data)) if refits_filter else plain
-    more = {"setup": setup, "plain_time": plain[1], "permutes": True}
+    more = {"setup": setup, "second_gain": plain[1] / time, "permutes": True}
     record.row("feature", case.label, data, time, peer, flops(case, data, result), **more)

@@ -3,14 +3,12 @@
 import signal
 import time
 import tracemalloc
-from contextlib import contextmanager
-from itertools import pairwise
 
 import numpy as np
 import pytest
 
 from benchmarks.simulated import table
-from benchmarks.timing import QUICK, best_time
+from benchmarks.timing import QUICK, best_time, seconds
 from gpuperm import feature_test, model_test
 from tests.execution.support import loopback_cluster
 
@@ -22,12 +20,6 @@ def features(X=X, y=Y, **options):
     return feature_test(X, y, **OPTIONS | options)
 
 
-def seconds(function):
-    started = time.perf_counter()
-    function()
-    return time.perf_counter() - started
-
-
 def count_for(duration):
     """A number of permutations that takes about that many seconds on two threads."""
     if QUICK:
@@ -36,71 +28,65 @@ def count_for(duration):
     return round(9000 * duration / (many - few))
 
 
-def test_time_of_checkpoints(report, tmp_path):
-    count = count_for(10)
-    pairs = [
-        [
-            seconds(lambda path=path: features(n_permutations=count, checkpoint=path))
-            for path in (None, tmp_path / name)
-        ]
-        for name in ("a" if QUICK else "abc")
-    ]
-    plain, kept = np.min(pairs, axis=0)
-    report(f"with a checkpoint ({kept:.1f} s) / without ({plain:.1f} s)", kept / plain, "at most 1.02")
+def test_checkpoints(record, tmp_path):
+    count, names = count_for(5), iter("abc")
+
+    def plain():
+        return features(n_permutations=count)
+
+    def kept():
+        return features(n_permutations=count, checkpoint=tmp_path / next(names))
+
+    times = [[seconds(plain), timer(kept)] for timer in (record.once, seconds, seconds)[: 1 if QUICK else 3]]
+    without, with_one = np.min(times, axis=0)
+    record.figure("Time with a checkpoint, over that without", with_one / without, at_most=1.02)
 
 
-def test_time_on_two_dask_workers(report):
+def test_two_dask_workers(record):
     pytest.importorskip("distributed")
-    count = count_for(60)
+    count = count_for(30)
     local = seconds(lambda: features(n_permutations=count))
     with loopback_cluster(2) as client:
         features(n_permutations=999, backend=client)  # the workers load their kernels
-        remote = seconds(lambda: features(n_permutations=count, backend=client))
-    report(
-        f"speed of two one-thread workers ({remote:.1f} s) / two threads ({local:.1f} s)",
-        local / remote,
-        "at least 0.85",
-    )
+        remote = record.once(lambda: features(n_permutations=count, backend=client))
+    label = f"Speed of two one-thread Dask workers over that of two threads, on a job of {local:.0f} s"
+    record.figure(label, local / remote, at_least=0.85)
 
 
-def test_time_of_ten_times_the_features(report):
+def test_ten_times_the_features(record):
     sizes = (100, 1000) if QUICK else (7000, 70_000)
-    tables = [table(n_features=size, n_markers=size // 64) for size in sizes]
-    few, many = (best_time(lambda data=data: features(*data), 0) for data in tables)
-    report(f"{sizes[1]:,} features ({many:.2f} s) / {sizes[0]:,} ({few:.2f} s)", many / few, "at most 12")
+    small, large = (table(n_features=size, n_markers=size // 64) for size in sizes)
+    ratio = record.time(lambda: features(*large)) / best_time(lambda: features(*small))
+    record.figure(f"Time for {sizes[1]:,} features over that for {sizes[0]:,}", ratio, at_most=12)
 
 
-def test_time_of_ten_times_the_permutations(report):
-    counts = (99, 990) if QUICK else (5000, 50_000)
-    few, many = (best_time(lambda count=count: features(n_permutations=count), 0) for count in counts)
-    report(
-        f"{counts[1]:,} permutations ({many:.2f} s) / {counts[0]:,} ({few:.2f} s)", many / few, "at most 12"
+def test_ten_times_the_permutations(record):
+    few, many = (99, 990) if QUICK else (5000, 50_000)
+    ratio = record.time(lambda: features(n_permutations=many)) / best_time(
+        lambda: features(n_permutations=few)
     )
+    record.figure(f"Time for {many:,} permutations over that for {few:,}", ratio, at_most=12)
 
 
-@contextmanager
-def watched(report, label, reference, n_bytes):
-    """Report the most that NumPy and Python held at once, and the longest that Ctrl-C would have waited."""
+def watch(record, label, function):
+    """Record the most that NumPy and Python held at once, and the longest that Ctrl-C would have waited."""
     answered = [time.perf_counter()]
     handler = signal.signal(signal.SIGALRM, lambda *_: answered.append(time.perf_counter()))
     signal.setitimer(signal.ITIMER_REAL, 0.02, 0.02)
     tracemalloc.start()
     try:
-        yield
+        record.once(function)
         peak = tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()
         signal.setitimer(signal.ITIMER_REAL, 0)
         signal.signal(signal.SIGALRM, handler)
     answered.append(time.perf_counter())
-    report(f"{label}: peak ({peak / 1e9:.2f} GB) / {reference}", peak / n_bytes, "under 1")
-    wait = max(later - earlier for earlier, later in pairwise(answered))
-    report(
-        f"{label}: longest wait of Ctrl-C, in a run of {answered[-1] - answered[0]:.0f} s", wait, "about 1 s"
-    )
+    record.figure(f"{label}: peak memory beyond X, GB", peak / 1e9)
+    record.figure(f"{label}: longest wait of Ctrl-C, seconds", max(np.diff(answered)))
 
 
-def test_memory_of_a_wide_memory_map(report, tmp_path):
+def test_memory_of_a_wide_memory_map(record, tmp_path):
     n_samples, n_features = (100, 5000) if QUICK else (2000, 200_000)
     rng, y, path = np.random.default_rng(0), np.arange(n_samples) % 2, tmp_path / "X.npy"
     try:
@@ -108,15 +94,15 @@ def test_memory_of_a_wide_memory_map(report, tmp_path):
         for row, label in zip(mapped, y, strict=True):
             rng.standard_normal(dtype=np.float32, out=row)
             row[:100] += label
-        with watched(report, f"{n_samples:,} x {n_features:,} float32 map, features", "2 GB", 2e9):
-            features(mapped, y, n_permutations=99, checkpoint=tmp_path / "checkpoint")
+        label = f"`feature_test` of a {n_samples:,} x {n_features:,} float32 memory map"
+        watch(record, label, lambda: features(mapped, y, n_permutations=99, checkpoint=tmp_path / "kept"))
     finally:
         path.unlink()
 
 
 @pytest.mark.parametrize("test", [feature_test, model_test])
-def test_memory_of_tall_data(test, report):
+def test_memory_of_tall_data(record, test):
     X, y = table(5000, 20) if QUICK else table(100_000, 200)
     options = {"n_repeats": 1} if test is model_test else {}
-    with watched(report, f"{len(X):,} x {X.shape[1]}, {test.__name__}", "an n x n matrix", 8 * len(X) ** 2):
-        test(X, y, n_permutations=99, **OPTIONS, **options)
+    label = f"`{test.__name__}` of {len(X):,} x {X.shape[1]}"
+    watch(record, label, lambda: test(X, y, n_permutations=99, **OPTIONS, **options))

@@ -36,11 +36,12 @@ def flops(case, data):
 
 
 @pytest.mark.parametrize("case", MODEL_TESTS, ids=lambda case: case.label)
-def test_permutation(record, one_core, data, case):
-    def run(count):
+def test_permutation(record, one_core, tiny, data, case):
+    def run(count, data=data):
         return case.test(model_test, data, n_permutations=count, n_repeats=1, n_jobs=1, backend="cpu")
 
-    setup, time, _ = per_unit(run, lambda result: result.n_permutations, record.time)
+    run(99, tiny)
+    setup, time, _ = per_unit(run, "n_permutations", record.once)
     record.row(
         "model", case.label, data, time, peer(case, data), flops(case, data), setup=setup, permutes=True
     )

@@ -1,4 +1,4 @@
-"""Reading a wide table, against pandas.read_csv on the same file."""
+"""Reading a table, against pandas.read_csv on the same file."""
 
 from contextlib import contextmanager, nullcontext
 
@@ -10,12 +10,7 @@ import pytest
 from benchmarks.timing import QUICK, best_time
 from gpuperm import read_table
 
-N_SAMPLES, N_FEATURES = (50, 2_000) if QUICK else (500, 50_000)
-STYLES = {
-    "plain": {},
-    "R's quotes and NA": {"quote": '"', "gap": "NA"},
-    "decimal commas": {"sep": ";", "decimal": ","},
-}
+STYLES = {"R's quotes and NA": {"quote": '"', "gap": "NA"}, "decimal commas": {"sep": ";", "decimal": ","}}
 
 
 @contextmanager
@@ -30,13 +25,13 @@ def one_thread():
     pa.set_cpu_count(before)
 
 
-def write(path, samples_in, sep=",", decimal=".", quote="", gap=""):
+def write(path, shape, samples_in, sep=",", decimal=".", quote="", gap=""):
     """Peak areas with two decimals, 5% of them missing, and a class for each sample."""
     rng = np.random.default_rng(0)
-    values = rng.lognormal(8, 2, (N_SAMPLES, N_FEATURES)).round(2)
-    values[rng.random(values.shape) < 0.05] = np.nan
-    samples, features = [f"S{i}" for i in range(N_SAMPLES)], [f"M{j}" for j in range(N_FEATURES)]
-    labels = ["control", "treated"] * (N_SAMPLES // 2)
+    values = rng.lognormal(8, 2, shape).round(2)
+    values[rng.random(shape) < 0.05] = np.nan
+    samples, features = [f"S{i}" for i in range(shape[0])], [f"M{j}" for j in range(shape[1])]
+    labels = np.resize(["control", "treated"], shape[0]).tolist()
 
     def line(words, numbers=()):
         cells = sep.join(map(repr, numbers)).replace("nan", gap).replace(".", decimal)
@@ -56,18 +51,29 @@ def write(path, samples_in, sep=",", decimal=".", quote="", gap=""):
     return values
 
 
+def times(record, folder, shape, samples_in, **style):
+    """Seconds for gpuperm and for pandas."""
+    path, sheet = folder / "table.csv", folder / "sheet.csv" if samples_in == "columns" else None
+    values = write(path, shape, samples_in, **style)
+    assert np.array_equal(read_table(path, "class", samples=sheet).X, values, equal_nan=True)
+    marks = {name: style[name] for name in ("sep", "decimal") if name in style}
+    ours = record.time(lambda: read_table(path, "class", samples=sheet))
+    theirs = best_time(lambda: [pd.read_csv(path, **marks), sheet and pd.read_csv(sheet)])
+    path.unlink()
+    return ours, theirs
+
+
+@pytest.mark.parametrize("samples_in", ["rows", "columns"])
+def test_reading(record, one_core, data, tmp_path, samples_in):
+    with one_thread():
+        ours, theirs = times(record, tmp_path, data.X.shape, samples_in)
+    record.row("files", f"reading, samples in {samples_in}", data, ours, ("pandas", theirs))
+
+
 @pytest.mark.parametrize("style", STYLES)
 @pytest.mark.parametrize("samples_in", ["rows", "columns"])
-def test_reading(tmp_path, report, samples_in, style):
-    path, marks = tmp_path / "table.csv", {"sep": ",", "decimal": "."} | STYLES[style]
-    values = write(path, samples_in, **marks)
-    sheet = tmp_path / "sheet.csv" if samples_in == "columns" else None
-    assert np.array_equal(read_table(path, "class", samples=sheet).X, values, equal_nan=True)
-
-    for label, threads in (("one thread", one_thread()), ("all threads", nullcontext())):
-        with threads:
-            ours = best_time(lambda: read_table(path, "class", samples=sheet))
-            theirs = best_time(lambda: pd.read_csv(path, sep=marks["sep"], decimal=marks["decimal"]))
-        shape = f"{N_SAMPLES} x {N_FEATURES:,} in {samples_in}"
-        report(f"read_table / read_csv, {shape}, {style}, {label}", ours / theirs, "at most 1.5")
-    path.unlink()
+def test_styles(record, tmp_path, samples_in, style):
+    shape = (50, 2_000) if QUICK else (500, 50_000)
+    ours, theirs = times(record, tmp_path, shape, samples_in, **STYLES[style])
+    label = f"Reading {shape[0]} x {shape[1]:,} in {samples_in}, {style}, all cores: time over that of pandas"
+    record.figure(label, ours / theirs, at_most=1.5)

@@ -1,6 +1,7 @@
 """Writing a run's folder, and opening its report."""
 
 from benchmarks.timing import QUICK, best_time
+from gpuperm import PLS, feature_test, model_test
 from gpuperm.output import write_run
 from tests.figures.examples import feature_result, model_result, resized
 from tests.output.browser import chromium
@@ -8,21 +9,17 @@ from tests.output.browser import chromium
 N_FEATURES = 2_000 if QUICK else 50_000
 
 
-def write(folder, n_features):
-    names = [f"peak {j}" for j in range(n_features)]
-    features, model = resized(feature_result(), names), resized(model_result(), names)
-    return lambda: write_run(folder, features=features, model=model, overwrite=True)
+def test_writing(record, one_core, data, tmp_path):
+    features = feature_test(data.X, data.y, n_permutations=99, random_state=0)
+    model = model_test(data.X, data.y, PLS(), n_repeats=1, n_permutations=999, random_state=0)
+    time = record.time(lambda: write_run(tmp_path, features=features, model=model, overwrite=True))
+    record.row("files", "report and figures", data, time, None)
 
 
-def test_writing(report, tmp_path):
-    few, many = best_time(write(tmp_path, 100)), best_time(write(tmp_path, N_FEATURES))
-    report(
-        f"write the folder of both tests: {N_FEATURES:,} features ({many:.2f} s) / 100 ({few:.2f} s)",
-        many / few,
-    )
-
-
-def test_opening(report, tmp_path):
+def test_opening(record, tmp_path):
+    names = [f"peak {j}" for j in range(N_FEATURES)]
+    results = {"features": resized(feature_result(), names), "model": resized(model_result(), names)}
+    writing = best_time(lambda: write_run(tmp_path, **results, overwrite=True))
     with chromium() as browser:
 
         def open_report():
@@ -31,13 +28,6 @@ def test_opening(report, tmp_path):
             browser.get_screenshot_as_png()  # waits until the page is painted
             assert browser.find_element("id", "range").text.startswith("1–25")
 
-        times = []
-        for n_features in (100, N_FEATURES):
-            write(tmp_path, n_features)()
-            times.append(best_time(open_report))
-    few, many = times
-    report(
-        f"open the report: {N_FEATURES:,} features ({many:.2f} s) / 100 ({few:.2f} s)",
-        many / few,
-        "under 2 s",
-    )
+        opening = record.time(open_report)
+    record.figure(f"Writing both tests' folder at {N_FEATURES:,} features: seconds", writing)
+    record.figure("Opening that report in Chromium: seconds", opening, at_most=2)

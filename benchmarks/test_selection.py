@@ -9,13 +9,13 @@ from benchmarks.cases import SELECTORS
 from gpuperm.selection.genetic import Fitness
 from gpuperm.selection.training import Training
 
-LARGEST = {"elastic_net": 1e6, "sparse_pls_elastic_net": 1e6, "lasso": 1e6, "sparse_pls": 1e6}
-"""Values of X beyond which one side takes minutes."""
+LARGEST = 1e6
+"""Beyond this many values, the methods that follow a path take minutes on one side or both."""
 
 
 @pytest.mark.parametrize("case", [c for c in SELECTORS if c.label != "genetic"], ids=lambda case: case.label)
 def test_fit(record, one_core, data, case):
-    if data.X.size > LARGEST.get(case.label, np.inf):
+    if data.X.size > LARGEST and case.label.startswith(("lasso", "elastic", "sparse")):
         pytest.skip("takes minutes")
     model = clone(case.model)
     if permutes := case.label == "permutation":
@@ -27,8 +27,9 @@ def test_fit(record, one_core, data, case):
 
 def test_genetic_fitness(record, one_core, data):
     """A search's length varies, so its unit is one subset's cross-validated Q²."""
-    masks = np.random.default_rng(0).random((100, data.X.shape[1])) < 0.5
+    masks = np.random.default_rng(0).random((100 if data.X.size <= LARGEST else 10, data.X.shape[1])) < 0.5
     fitness = Fitness(Training(data.X, data.y[:, None], None, "unit", "auto"), 7, 0, 10, "cpu", 0)
     time = record.time(lambda: fitness(masks)) / len(masks)
-    peer = selection_peers.genetic_fitness(data, masks, 10)
-    record.row("selectors", "genetic, one subset", data, time, peer, 7 * 10 * 4 * data.X.size / 2)
+    record.row(
+        "selectors", "genetic, one subset", data, time, selection_peers.genetic_fitness(data, masks, 10)
+    )
