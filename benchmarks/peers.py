@@ -32,10 +32,10 @@ def _textbook_time(fit, X):
 
 
 @cache
-def textbook_refit(data, n_rows=None):
+def textbook_refit(data, n_rows=None, tol=None):
     """DOSC with one component and SIMPLS with two, in plain NumPy. Other options cost it at least as much."""
     X, Y = oracle.scaled(data.X[:n_rows]), centred(data.y[:n_rows])
-    return _textbook_time(lambda: oracle.oplsr(X, Y, 2, 1), X)
+    return _textbook_time(lambda: oracle.oplsr(X, Y, 2, 1, tol), X)
 
 
 @cache

@@ -47,7 +47,7 @@ def test_subset_null_with_a_cut(record, one_core, shared):
     model = OPLSR(tol=1e-3, scale="center")
     assert np.linalg.svdvals(data.X - data.X.mean(axis=0))[-2] < model.tol
     record.time(lambda: feature_test(data.X, data.y, model, null="subset", n_permutations=39, **OPTIONS))
-    ratio = peers.textbook_refit(data) / refit_rate(data, model, null="subset").time
+    ratio = peers.textbook_refit(data, tol=model.tol) / refit_rate(data, model, null="subset").time
     record.figure("Subset null with `tol` on the NIR spectra: times the textbook", ratio, at_least=10)
 
 

@@ -1,4 +1,4 @@
-"""Checks of single options, and the wording of refusals."""
+"""Checks of single options, and the wording of lists and counts in messages."""
 
 import math
 from collections.abc import Collection
@@ -35,3 +35,7 @@ def some(names: Any, most: int = 5) -> str:
     names = list(names)
     more = f" and {len(names) - most} more" if len(names) > most else ""
     return ", ".join(repr(str(name)) for name in names[:most]) + more
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

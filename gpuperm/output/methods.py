@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from gpuperm._version import __version__
+from gpuperm.inputs.options import counted
 from gpuperm.results import CORRECTION_NAMES, FeatureResult, ModelResult, Result
 
 _MODELS = {
@@ -52,10 +53,6 @@ def methods_paragraph(
     return " ".join(dict.fromkeys(sentences))  # what both tests share is said once
 
 
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
 def listing(items: Sequence[str]) -> str:
     return items[0] if len(items) == 1 else f"{', '.join(items[:-1])} and {items[-1]}"
 
@@ -66,7 +63,7 @@ def _data(result: Result) -> Iterator[str]:
         target = f"the classes {listing(result.classes)}"
     else:
         target = f"the response{'s' if several else ''} {listing(result.responses)}"
-    size = f"{count(result.n_samples, 'sample')} and {count(len(result.features), 'feature')}"
+    size = f"{counted(result.n_samples, 'sample')} and {counted(len(result.features), 'feature')}"
     yield f"The data comprised {size}, with {target}."
     if settings["imputation"]:
         yield f"Missing values were replaced by {_IMPUTATIONS[settings['imputation']]}."
@@ -83,9 +80,9 @@ def _model(result: Result) -> str:
         independent_responses = len(result.classes) - 1 if result.classes else len(result.responses)
         predictive = options.get("n_components") or independent_responses
         orthogonal = options.get("n_orthogonal", 0)
-    components = count(predictive, "component")
+    components = counted(predictive, "component")
     if "n_orthogonal" in options:
-        components = f"{predictive} predictive and {count(orthogonal, 'orthogonal component')}"
+        components = f"{predictive} predictive and {counted(orthogonal, 'orthogonal component')}"
     details = f", fitted by {options['algorithm'].upper()}" if "algorithm" in options else ""
     if options.get("tol") is not None:
         details += f"; the filter ignored singular values below {options['tol']:g}"
@@ -95,8 +92,8 @@ def _model(result: Result) -> str:
 def _design(result: Result) -> Iterator[str]:
     settings = result.settings
     if settings["n_blocks"]:
-        yield f"Permutations were restricted to within {count(settings['n_blocks'], 'block')}."
-    groups = f"{count(settings['n_groups'], 'group')} of related samples"
+        yield f"Permutations were restricted to within {counted(settings['n_blocks'], 'block')}."
+    groups = f"{counted(settings['n_groups'], 'group')} of related samples"
     if settings["grouping"] == "whole":
         yield f"The {groups} were permuted as wholes."
     elif settings["grouping"] == "within":
@@ -120,7 +117,7 @@ def _model_test(result: ModelResult) -> Iterator[str]:
     if "auto" in (settings["model"].get("n_components"), settings["model"].get("n_orthogonal")):
         how = "an inner cross-validation of each training set" if settings["nested"] else "cross-validation"
         yield f"The number of components was chosen by {how}, and chosen again in every permutation."
-    draws = count(result.n_permutations, "random permutation")
+    draws = counted(result.n_permutations, "random permutation")
     if settings["exact"]:
         draws = "all distinct arrangements"
     yield (
@@ -133,7 +130,7 @@ def _feature_test(result: FeatureResult) -> Iterator[str]:
     settings = result.settings
     status = result.status.reshape(len(result.features), -1)[:, 0]
     if unusable := np.isin(status, ("constant", "too_few_values")).sum():
-        yield f"The feature test left out {count(unusable, 'feature')} with constant or too few values."
+        yield f"The feature test left out {counted(unusable, 'feature')} with constant or too few values."
     if settings["grouping"] == "whole":
         yield "The feature test used group means."
     strata = ["blocks"] * bool(settings["n_blocks"]) + ["groups"] * (settings["grouping"] == "within")
@@ -168,12 +165,12 @@ def _null(settings: dict[str, Any]) -> str:
 
 
 def _counting(result: FeatureResult) -> str:
-    settings, refits = result.settings, count(result.n_refits, "refit")
+    settings, refits = result.settings, counted(result.n_refits, "refit")
     if settings["exact"]:
         return f"All distinct arrangements were enumerated, for {refits} in all."
     stops, asked = settings["stopping_exceedances"], settings["n_permutations"]
     if stops is None or asked != "auto":
-        draws = count(result.n_permutations.max() if asked == "auto" else asked, "random permutation")
+        draws = counted(result.n_permutations.max() if asked == "auto" else asked, "random permutation")
         return f"Each feature was compared with {draws}, for {refits} in all."
     marginal = "" if settings["null"] == "response" else f" ({stops['marginal']} for the covariance)"
     return (

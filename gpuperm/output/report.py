@@ -10,7 +10,8 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from gpuperm._version import __version__
 from gpuperm.figures.response_view import MOST_RESPONSES, ranking
-from gpuperm.output.methods import count, listing, methods_paragraph
+from gpuperm.inputs.options import counted
+from gpuperm.output.methods import listing, methods_paragraph
 from gpuperm.output.spreadsheet import OWN_COLUMNS
 from gpuperm.results import FeatureResult, ModelResult
 from gpuperm.spectra import axis_of, intervals, spell
@@ -43,7 +44,7 @@ def render(
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(base64=_base64, counted=count, listing=listing)
+    environment.filters.update(base64=_base64, counted=counted, listing=listing)
     results = [result for result in (features, model) if result is not None]
     page = environment.get_template("report.html").render(
         features=features,

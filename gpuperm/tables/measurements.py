@@ -80,6 +80,8 @@ def refuse_copies_of_y(X: pd.DataFrame, y: pd.DataFrame) -> None:
         for i, weight in enumerate(weights):  # nearly every feature fails within a row or two
             expected = weight @ values[np.ix_(anchors, copies)]
             copies = copies[np.abs(values[i, copies] - expected) <= _EXACT * gaps[copies]]
+            if not len(copies):
+                break
         if len(copies):
             found = ",".join(X.columns[copies])
             raise ValueError(

@@ -24,10 +24,6 @@ def listing(names: Sequence[object], most: int | None = 8) -> str:
     return ", ".join(shown)
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 def split_list(text: str) -> list[str]:
     """The names in ``A,B``; one that holds a comma goes in double quotes."""
     return [name.strip() for name in next(csv.reader([text], skipinitialspace=True), []) if name.strip()]

@@ -4,7 +4,8 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
-from gpuperm.tables.naming import counted, listing
+from gpuperm.inputs.options import counted
+from gpuperm.tables.naming import listing
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
