@@ -108,6 +108,19 @@ def test_model_test(kind, model, options):
         np.testing.assert_allclose(getattr(cuda, name), getattr(cpu, name), atol=1e-9)
 
 
+@pytest.mark.parametrize(
+    ("kind", "model"), [("two", None), ("several", PLS(3)), ("three", OPLSDA(1))], ids=str
+)
+@pytest.mark.usefixtures("gpu")
+def test_model_test_of_very_tall_data(kind, model):
+    X, y = data(kind, 6)
+    cpu, cuda = (
+        gpuperm.model_test(X[:, 2:], y, model, cv=3, n_permutations=99, random_state=1, backend=name)
+        for name in ("cpu", "cuda")
+    )
+    np.testing.assert_allclose(cuda.to_frame(), cpu.to_frame(), atol=1e-9)
+
+
 @pytest.mark.usefixtures("gpu")
 def test_null_coefficients():
     orders = np.argsort(np.random.default_rng(0).random((50, 48)))

@@ -1,31 +1,34 @@
 """The manual's Python examples run as written, and its links lead somewhere."""
 
 import re
-from pathlib import Path
+import subprocess
+import sys
 
 import pytest
 
-ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+from tests.manual import PAGES, blocks
 
-# Left out: the reading example runs with the recipes, and those of large runs are fragments.
-WITH_EXAMPLES = [
-    page
-    for page in PAGES
-    if "```python" in page.read_text("utf-8") and page.stem not in ("reading", "large-runs")
-]
+# The reading example needs the example files, and runs with the commands.
+WITH_EXAMPLES = [page for page in PAGES if blocks(page, "python") and page.stem != "reading"]
 
 
 @pytest.mark.parametrize("page", WITH_EXAMPLES, ids=lambda page: page.name)
 def test_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    examples = re.findall(r"```python\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)
-    names = {}
-    exec("\n".join(examples), names)
-    assert len(names) > 1
+    code = "\n".join(blocks(page, "python"))
+    if "distributed" not in code:
+        exec(code, names := {})
+        assert len(names) > 1
+        return
+    pytest.importorskip("distributed")  # its workers are processes, so the page must be a program
+    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_links_lead_to_files(page):
-    targets = re.findall(r"\]\((?!http|#)([^)#]+)", page.read_text(encoding="utf-8"))
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+def test_links_lead_to_files_and_headings(page):
+    for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
+        target = page.parent / (file or page.name)
+        assert target.exists()
+        if anchor:
+            titles = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8"), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in titles]

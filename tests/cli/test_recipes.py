@@ -1,36 +1,62 @@
-"""The examples in the docs, run as they are written, but with few permutations."""
+"""The manual's commands, run as they are written, but with few permutations."""
 
 import re
+import shlex
 import shutil
-from pathlib import Path
+import socket
+import subprocess
+import sys
+from contextlib import ExitStack
 
 import pytest
 
-DOCS = "".join(
-    (Path(__file__).parents[2] / "docs" / page).read_text(encoding="utf-8")
-    for page in ("reading.md", "command-line.md")
-)
-RECIPES = re.findall(r"^gpuperm (\w+ \S+\.\w.*)$", DOCS, re.MULTILINE)
-(PUBLIC,) = re.findall(r"### Public data sets.*?```sh(.*?)```", DOCS, re.DOTALL)
+from tests.manual import ROOT, blocks, commands
+
+READING = ROOT / "docs" / "reading.md"
+(PUBLIC,) = re.findall(r"### Public data sets.*?```sh(.*?)```", READING.read_text("utf-8"), re.DOTALL)
 SHORTENED = {
-    "inspect": "",
     "features": " --n-permutations 99 --model-permutations 99",
     "model": " --n-permutations 99",
+    "compare": " --n-splits 2",
+}
+PRINTED = {
+    "demo": ["are associated", "Model test:", "Hits in each layer"],
+    "features": ["are associated", "Model test:"],
+    "model": ["Model test:"],
+    "compare": ["Comparison on"],
+    "inspect": ["The first measurements"],
+    "info": ["cpu: ready"],
 }
 
 
-@pytest.mark.parametrize("recipe", RECIPES)
+@pytest.mark.parametrize("recipe", [recipe for recipe in commands("gpuperm") if "--scheduler" not in recipe])
 def test_recipe(run, request, recipe):
     command = recipe.split()[0]
-    if recipe in PUBLIC:
+    has_table = recipe != command
+    if is_public := has_table and (recipe in PUBLIC or "gasoline" in recipe):
         for file in (request.getfixturevalue("shared") / "data").iterdir():
             if file.name in recipe:
                 shutil.copy(file, ".")
-    printed = run(recipe + SHORTENED[command])
-    if recipe not in PUBLIC:
+    printed = run(recipe + SHORTENED.get(command, ""))
+    if has_table and not is_public:
         assert "Read 24 samples and 30 features" in printed
-    assert ("are associated" in printed) == (command == "features")
-    assert ("Model test:" in printed) == (command != "inspect")
+    assert [text for text in PRINTED[command] if text not in printed] == []
+    assert ("are associated" in printed) == (command in ("features", "demo"))
+
+
+def test_cluster_recipe(run):
+    distributed = pytest.importorskip("distributed")
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = str(probe.getsockname()[1])
+    (recipe,) = [recipe.replace("8786", port) for recipe in commands("gpuperm") if "--scheduler" in recipe]
+    with ExitStack() as stack:
+        for line in commands("dask"):
+            arguments = shlex.split(line.replace("8786", port).replace("8787", "0"))
+            process = stack.enter_context(subprocess.Popen([sys.executable, "-m", "dask", *arguments]))
+            stack.callback(process.terminate)
+        with distributed.Client(f"tcp://127.0.0.1:{port}", timeout=60, set_as_default=False) as client:
+            client.wait_for_workers(2, timeout=60)
+        assert "are associated" in run(recipe + SHORTENED["features"])
 
 
 def test_every_public_table_has_a_recipe(shared):
@@ -38,7 +64,6 @@ def test_every_public_table_has_a_recipe(shared):
 
 
 def test_python_example(run):
-    (code,) = re.findall(r"```python(.*?)```", DOCS, re.DOTALL)
-    names = {}
-    exec(code, names)
+    (code,) = blocks(READING, "python")
+    exec(code, names := {})
     assert names["features"].associated[:3].all()
