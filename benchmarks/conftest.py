@@ -5,12 +5,17 @@ from functools import cache
 from importlib.metadata import version
 
 import numpy as np
+import pyarrow
 import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from benchmarks import inputs
 from benchmarks.timing import QUICK, best_time, rounds_for, seconds
+from gpuperm.execution.machine import thread_count
 from tests.conftest import shared  # noqa: F401
+
+# Each counts the cores only once, which must not be while the process is pinned.
+thread_count(None), pyarrow.cpu_count()
 
 
 @pytest.fixture

@@ -1,6 +1,6 @@
 """`null_coefficients`: the refit engine, for people who want their own statistic."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -75,27 +75,25 @@ def null_coefficients(
         )
         out = np.zeros((len(pool.features) + 1, n_responses, len(orders)))
         if out[1:].size:
-            _fill(out, ColumnRefits(pool), orders, fitted.mixing, backend, n_threads)
+            _fill(out, _Job(ColumnRefits(pool), fitted.mixing), orders, backend, n_threads)
     values = out[pd.Index(usable[pool.features]).get_indexer(positions)].transpose(2, 0, 1)
     return values[..., 0] if n_responses == 1 else values
 
 
-def _refit(
-    device: Device, job: tuple[ColumnRefits, np.ndarray], members: np.ndarray, start: int, orders: np.ndarray
-) -> np.ndarray:
-    refits, mixing = job
-    return device.download(unmixed(device, refits(device, members, device.upload(orders)), mixing, axis=1))
+@dataclass(frozen=True)
+class _Job:
+    refits: ColumnRefits
+    mixing: np.ndarray
 
 
-def _fill(
-    out: np.ndarray,
-    refits: ColumnRefits,
-    orders: np.ndarray,
-    mixing: np.ndarray,
-    backend: Any,
-    n_threads: int,
-) -> None:
-    job, cost, members = (refits, mixing), column_cost(refits), np.arange(len(refits.pool.features))
+def _refit(device: Device, job: _Job, members: np.ndarray, start: int, orders: np.ndarray) -> np.ndarray:
+    values = job.refits(device, members, device.upload(orders))
+    return device.download(unmixed(device, values, job.mixing, axis=1))
+
+
+def _fill(out: np.ndarray, job: _Job, orders: np.ndarray, backend: Any, n_threads: int) -> None:
+    refits = job.refits
+    cost, members = column_cost(refits), np.arange(len(refits.pool.features))
     with open_workers(
         backend, n_threads, cost.flops(len(members), len(orders)), refits.pool.columns
     ) as workers:

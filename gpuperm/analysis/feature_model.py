@@ -16,6 +16,9 @@ from gpuperm_kernels.mixing import independent_responses
 from gpuperm_kernels.observed import Observed
 from gpuperm_kernels.spectrum import decompose
 
+NEAR_DUPLICATE = 0.2
+"""Two samples whose contrast is below this share of the median singular value dominate |K⁺x|."""
+
 VALUES_PER_TEST = 200
 """Counts, quantiles and result columns, with the copies made of them."""
 
@@ -28,6 +31,19 @@ class FeatureModel:
     observed: Observed
     responses: np.ndarray
     mixing: np.ndarray
+
+    def near_duplicates(self) -> np.ndarray:
+        """The units of wide X that nearly repeat another of their stratum."""
+        (n_units, n_features), spectrum = self.observed.columns.shape, self.observed.spectrum
+        if n_features < n_units:
+            return np.empty(0, int)
+        firsts, scores = self.observed.firsts, spectrum.vectors * spectrum.singular_values
+        gram = scores @ scores.T
+        halves = np.diag(gram) / 2
+        is_near = (
+            halves[:, None] + halves - gram < (NEAR_DUPLICATE * np.median(spectrum.singular_values)) ** 2
+        )
+        return np.flatnonzero(np.sum(is_near & (firsts[:, None] == firsts), axis=1) > 1)
 
 
 def feature_settings(model: Any, response: Response) -> ModelSettings:

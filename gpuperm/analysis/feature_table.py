@@ -12,9 +12,6 @@ from gpuperm.analysis.wording import resolution_sentence
 from gpuperm.inference.corrections import fewest_together
 from gpuperm.inputs.options import some
 
-NEAR_DUPLICATE = 0.2
-"""Two samples whose contrast is below this share of the median singular value dominate |K⁺x|."""
-
 
 def feature_columns(fitted: FeatureModel, counts: FeatureCounts, n_responses: int) -> dict[str, Any]:
     matrix, outcome = fitted.matrix, counts.outcome
@@ -80,21 +77,17 @@ def resolution_note(fitted: FeatureModel, counts: FeatureCounts, options: Featur
     return [resolution_sentence(smallest, count, is_design, consequence)]
 
 
-def duplicates_note(fitted: FeatureModel, options: FeatureOptions, unit_names: np.ndarray) -> list[str]:
-    """Says so when near-duplicate samples, and not the features, decide the studentized statistic."""
-    (n_units, n_features), spectrum = fitted.observed.columns.shape, fitted.observed.spectrum
-    if options.statistic != "studentized" or n_features < n_units:
+def duplicates_note(names: np.ndarray, statistic: str) -> list[str]:
+    """`names` are of the near-duplicate samples, and `statistic` is the one that was used."""
+    if not len(names):
         return []
-    firsts, scores = fitted.observed.firsts, spectrum.vectors * spectrum.singular_values
-    gram = scores @ scores.T
-    halves = np.diag(gram) / 2
-    is_near = halves[:, None] + halves - gram < (NEAR_DUPLICATE * np.median(spectrum.singular_values)) ** 2
-    is_near &= firsts[:, None] == firsts
-    if not (has_twin := is_near.sum(axis=1) > 1).any():
-        return []
+    cause = (
+        f"Samples {some(names)} are duplicates or near-duplicates of another sample. Their small differences "
+        "dominate the standard errors"
+    )
+    if statistic != "studentized":
+        return [f"{cause}, so beta_b was tested in place of the studentized coefficient."]
     return [
-        f"Samples {some(unit_names[has_twin])} are duplicates or near-duplicates of another sample. Their "
-        "small differences dominate the standard errors, so the studentized z ranks features poorly and may "
-        'select nearly all associated features, or none; the p-values stay valid. Use statistic="beta_b", '
-        "or pass the copies as groups."
+        f"{cause}, so the studentized z ranks features poorly and may select nearly all associated features, "
+        'or none; the p-values stay valid. Use statistic="beta_b", or pass the copies as groups.'
     ]

@@ -1,15 +1,16 @@
 """`feature_test`: which features matter?"""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from os import PathLike
 from types import MappingProxyType
 from typing import Any, Literal
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from gpuperm.analysis.call import Call
 from gpuperm.analysis.feature_counts import count_features
-from gpuperm.analysis.feature_model import feature_settings, fit_feature_model
+from gpuperm.analysis.feature_model import FeatureModel, feature_settings, fit_feature_model
 from gpuperm.analysis.feature_options import FeatureOptions, check_statistic
 from gpuperm.analysis.feature_table import duplicates_note, feature_columns, resolution_note
 from gpuperm.analysis.wording import describe_model
@@ -61,7 +62,8 @@ def feature_test(
         An `OPLSR` (the default), `PLS`, `OPLS`, `PLSDA` or `OPLSDA`. Only its parameters are read.
     statistic
         ``"studentized"`` (beta_b over its standard error), ``"beta_b"``, ``"beta_a"``, or with the
-        response null ``"vip"``. ``"auto"`` is the first for wide X with DOSC refitted and uncut, else beta_b.
+        response null ``"vip"``. ``"auto"`` is the first for wide X without near-duplicate samples and with
+        DOSC refitted and uncut; otherwise beta_b.
     null
         What each refit permutes: one ``"feature"``, a ``"subset"`` of those past the filter, or the
         ``"response"``.
@@ -105,7 +107,7 @@ def feature_test(
         design = make_design(samples, call.seed)
         with blas_threads(setup_threads(samples.X.shape, call.n_threads)):
             fitted = fit_feature_model(samples, design, settings)
-            options = options.resolved(fitted.matrix.columns.shape, settings.tol)
+            options, twins = _resolve(options, fitted, call)
             described = {"model": describe_model(settings), **asdict(options)}
             call.claim(
                 {"test": "feature", **described, "n_permutations": None}, options.count, samples, design
@@ -132,6 +134,16 @@ def feature_test(
         notes=(
             *design.notes,
             *resolution_note(fitted, counts, options),
-            *duplicates_note(fitted, options, design.per_unit(samples.names)),
+            *duplicates_note(design.per_unit(samples.names)[twins], options.statistic),
         ),
     )
+
+
+def _resolve(options: FeatureOptions, fitted: FeatureModel, call: Call) -> tuple[FeatureOptions, np.ndarray]:
+    """The options with "auto" decided, and the near-duplicates that would distort a studentized statistic."""
+    resolved = options.resolved(fitted.matrix.columns.shape, fitted.observed.recipe.tol)
+    twins = fitted.near_duplicates() if resolved.statistic == "studentized" else np.empty(0, int)
+    begun = call.checkpoint.header.get("settings", {}).get("statistic")  # a run goes on as it began
+    if len(twins) and options.statistic == "auto" and begun != "studentized":
+        resolved = replace(resolved, statistic="beta_b")
+    return resolved, twins

@@ -59,7 +59,9 @@ def from_numbers(y: np.ndarray, scale_y: bool) -> Responses:
 
 def from_labels(y: np.ndarray) -> tuple[np.ndarray, Responses]:
     """The sorted classes; and one 0/1 column for two of them, or an unscaled indicator for each of more."""
-    if y.dtype.kind not in "Uib":  # those always pass
+    if y.size != len(y):
+        raise ValueError("y has several columns of labels; give one.")
+    if y.dtype.kind not in "Uib" or len(np.unique(y)) > len(y) / 2:  # otherwise it has nothing to say
         check_classification_targets(y)
     classes, codes = np.unique(y, return_inverse=True)
     if len(classes) < 2:

@@ -13,10 +13,14 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import lars_path
 
 from gpuperm.selection.training import few_rows
+from gpuperm_kernels.stacked.changed import generic_vector
 
 NEWTON_STEPS = 500
 MILD_RIDGE = 1e-2
 """Under a smaller penalty Newton steps need a close start, so it is approached by factors of 3."""
+
+LEAST_RIDGE = 1e-9
+"""The coefficients carry a rounding error of about 1e-16 / lambda2."""
 
 LARS_SIZE = 1e6
 """LARS stops at an absolute penalty, so y is brought to this norm."""
@@ -28,6 +32,8 @@ def net_path(X: np.ndarray, y: np.ndarray, lambda2: float, fractions: np.ndarray
     X and y are centred, and `fractions` rise. X is first divided by the norm of its longest column, so that
     autoscaled columns have unit norm, and lambda2 has the same meaning in any units.
     """
+    if 0 < lambda2 < LEAST_RIDGE:
+        raise ValueError(f"lambda2={lambda2:g} is too small to solve for; use {LEAST_RIDGE:g} or more, or 0.")
     if not (X.T @ y).any():
         return np.zeros((len(fractions), X.shape[1]))
     longest = np.sqrt(np.einsum("ij,ij->j", X, X).max())
@@ -38,8 +44,8 @@ def net_path(X: np.ndarray, y: np.ndarray, lambda2: float, fractions: np.ndarray
 
 
 def _lasso_path(X: np.ndarray, y: np.ndarray, fractions: np.ndarray) -> np.ndarray:
-    y_size = np.linalg.norm(y) / LARS_SIZE
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # of copied columns
+    y_size, X = np.linalg.norm(y) / LARS_SIZE, _without_copies(X)
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # of dependent columns
         knots = lars_path(X, y / y_size, method="lasso", max_iter=50 * len(X))[2].T
     path, used = np.zeros((len(fractions), X.shape[1])), knots.any(axis=0)
     if used.any():
@@ -50,6 +56,18 @@ def _lasso_path(X: np.ndarray, y: np.ndarray, fractions: np.ndarray) -> np.ndarr
         norms, distinct = np.unique(np.abs(knots).sum(axis=1), return_index=True)
         path[:, used] = make_interp_spline(norms / norms[-1], knots[distinct], k=1)(fractions) * y_size
     return path
+
+
+def _without_copies(X: np.ndarray) -> np.ndarray:
+    """Zeros for each column that repeats an earlier one, or its negative: LARS goes astray at such a tie."""
+    keys = np.abs(generic_vector(len(X))[:, 0] @ X)
+    order = np.argsort(keys)
+    kinds = np.cumsum(np.diff(keys[order], prepend=-1) > 1e-12)
+    originals = np.minimum.reduceat(order, np.flatnonzero(np.diff(kinds, prepend=0)))[kinds - 1]
+    later, originals = order[order != originals], originals[order != originals]
+    distances = [np.abs(X[:, later] - sign * X[:, originals]).max(axis=0) for sign in (1, -1)]
+    copies = later[np.minimum(*distances) < 1e-12]
+    return X * ~np.isin(np.arange(X.shape[1]), copies) if len(copies) else X
 
 
 def _ridged_path(X: np.ndarray, y: np.ndarray, lambda2: float, fractions: np.ndarray) -> np.ndarray:
@@ -100,9 +118,9 @@ def _solve(
     """
 
     def evaluate(r: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
-        free = active.rows @ r / lambda2
-        b = _onto_ball(free, radius)
-        return r, b, r @ (r / 2 - y) + lambda2 * (b @ (free - b / 2))
+        b, threshold = _onto_ball(active.rows @ r / lambda2, radius)
+        # Through the threshold, because b'X'r would magnify the rounding error of b by 1 / lambda2.
+        return r, b, r @ (r / 2 - y) + lambda2 * (b @ b / 2 + threshold * radius)
 
     residual, b, value = evaluate(residual)
     for _ in range(NEWTON_STEPS):
@@ -123,8 +141,8 @@ def _solve(
     return residual, b
 
 
-def _onto_ball(vector: np.ndarray, radius: float) -> np.ndarray:
-    """`vector` soft-thresholded to the L1 norm `radius`."""
+def _onto_ball(vector: np.ndarray, radius: float) -> tuple[np.ndarray, float]:
+    """`vector` soft-thresholded to the L1 norm `radius`, and the threshold."""
     sizes = np.sort(np.abs(vector))[::-1]
     threshold = np.max((np.cumsum(sizes) - radius) / np.arange(1, len(sizes) + 1))
-    return np.copysign(1.0, vector) * np.maximum(np.abs(vector) - threshold, 0)
+    return np.copysign(1.0, vector) * np.maximum(np.abs(vector) - threshold, 0), threshold

@@ -5,6 +5,8 @@ from gpuperm_kernels.arrays import Array, namespace
 GRID = 2.0**30
 """Predictions that differ only by rounding error should tie."""
 
+LARGEST_KEY = 2.0**61
+
 
 def classification(predictions: Array, is_member: Array) -> list[Array]:
     """The AUROC and the number misclassified. It overwrites `predictions`."""
@@ -13,9 +15,10 @@ def classification(predictions: Array, is_member: Array) -> list[Array]:
     rounded = xp.rint(predictions, out=predictions)
     n_wrong = _misclassified(rounded, is_member)
     # The class rides in the lowest bit, so one sort of plain numbers ranks the members last among their ties.
-    rounded *= 2
-    rounded += is_member
-    return [_auroc(rounded.transpose(0, 2, 1).astype(xp.int64, order="C")), n_wrong.astype(float)]
+    keys = xp.clip(rounded, -LARGEST_KEY, LARGEST_KEY, out=rounded).astype(xp.int64)
+    keys *= 2
+    keys += is_member
+    return [_auroc(xp.ascontiguousarray(keys.transpose(0, 2, 1))), n_wrong.astype(float)]
 
 
 def _auroc(keys: Array) -> Array:

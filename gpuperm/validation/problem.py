@@ -41,7 +41,9 @@ class TrainingColumns:
         rows -= means if (self.ones == 1).all() else means * self.ones
         if self.scale != "center":
             n_train = round(1 / self.weights.max())
-            sd = np.sqrt(np.square(rows) @ self.weights * n_train / max(n_train - 1, 1))
+            # Less the mean's rounding error, which would pass for the variation of a constant feature.
+            variances = np.square(rows) @ self.weights - np.square(rows @ (self.weights * self.ones))
+            sd = np.sqrt(np.abs(variances) * n_train / max(n_train - 1, 1))
             rows *= scale_factors(sd, self.magnitudes[features], self.scale)[:, None]
         return rows
 

@@ -84,6 +84,18 @@ def test_note_on_duplicates(distance, options, is_noted):
     assert any(note.startswith("Samples '0', '1' are duplicates") for note in notes) == is_noted
 
 
+def test_auto_avoids_the_studentized_statistic_on_duplicates_unless_a_checkpoint_began_with_it(tmp_path):
+    X, y = example((20, 100), "two classes")
+    X[1] = X[0] + 1e-3 * X[1]
+    automatic, plain = (feature_test(X, y, n_permutations=99, statistic=name) for name in ("auto", "beta_b"))
+    assert "beta_b was tested" in automatic.notes[-1]
+    assert_allclose(automatic.z, plain.z)
+    options = {"n_permutations": 99, "checkpoint": tmp_path / "run"}
+    begun = feature_test(X, y, statistic="studentized", **options)
+    assert "ranks features poorly" in begun.notes[-1]
+    assert_allclose(feature_test(X, y, **options).z, begun.z)
+
+
 @pytest.mark.parametrize(
     ("n_samples", "options", "words"),
     [

@@ -5,6 +5,7 @@ from unittest.mock import Mock
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import GroupKFold, KFold, LeaveOneOut, StratifiedKFold
 
 from gpuperm import OPLS, OPLSDA, OPLSR, PLS, PLSDA
@@ -323,3 +324,21 @@ def test_very_tall_with_a_class_that_most_folds_lack():
     y[y == y[0]] = y[y != y[0]][0]
     y[[3, 4]] = "z"
     check(X, y, PLSDA(2), cv=5)
+
+
+@pytest.mark.parametrize("outlier", [1e9, 1e15])
+@pytest.mark.parametrize("response", ["two classes", "three classes"])
+def test_auroc_survives_a_wild_prediction(outlier, response):
+    X, y = example((40, 6), response)
+    X[np.argmax(y == max(y)), 0] = outlier
+    result = model_test(X, y, PLSDA(2), n_repeats=1, n_permutations=9)
+    assert result.auroc == pytest.approx(roc_auc_score(result.y, result.cv_predictions))
+
+
+@pytest.mark.parametrize("rotated_share", [0, 0.6])
+def test_a_feature_that_is_constant_in_a_large_training_set_is_left_out(rotated_share, monkeypatch):
+    monkeypatch.setattr(problem, "ROTATED_SHARE", rotated_share)
+    (X, y), labels = example((3000, 4), "number"), np.arange(3000) % 3
+    X = np.column_stack([X, np.eye(3)[labels]])
+    result = model_test(X, y, PLS(3), cv=labels, n_permutations=1)
+    assert result.q2 == pytest.approx(textbook.model_measures(X, y, PLS(3), [labels])["q2"])

@@ -50,3 +50,9 @@ def test_unusable_labels_are_refused():
         OPLSDA().fit(X, X[:, 0])
     with pytest.raises(ValueError, match="use PLSDA"):
         PLS().fit(X, np.where(y, "1", "0"))
+
+
+def test_labels_that_look_like_a_measurement_are_warned_of():
+    X = np.random.default_rng(0).normal(size=(30, 40))
+    with pytest.warns(UserWarning, match="unique classes"):
+        PLSDA().fit(X, np.arange(30) % 20)

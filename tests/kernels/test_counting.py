@@ -14,6 +14,7 @@ def draws(n_draws):
 @pytest.mark.parametrize("most_wanted", [0, 5, 1000])
 def test_count(device, n_draws, most_wanted):
     values, thresholds = draws(n_draws)
+    values[4, ::5] = np.nan
     wanted = np.minimum(np.arange(13) ** 3 % 400, most_wanted)
     totals, hits = device.count(device.upload(values), thresholds, wanted)
     reaches = np.abs(values) >= thresholds[:, None]

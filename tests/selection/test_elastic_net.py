@@ -83,3 +83,28 @@ def test_two_steps_are_sparse_pls_then_the_elastic_net():
     kept = SparsePLSCV(3, [0.7, 0.9], cv=4).fit(X, y).support_
     assert not both.support_[~kept].any()
     assert_close(both.predict(X), ElasticNetCV(0.1, cv=4).fit(X[:, kept], y).predict(X[:, kept]))
+
+
+def duality_gap(X, y, lambda2):
+    """A bound on how far the path is from optimal, as a share of the squares of y."""
+    unit, y = oracle.scaled(X) / np.sqrt(len(X) - 1), y - y.mean()
+    path = net_path(unit, y, lambda2, np.arange(11) / 10) / (1 + lambda2)
+    gradients = (y - path @ unit.T) @ unit - lambda2 * path
+    gaps = np.abs(path).sum(axis=1) * np.abs(gradients).max(axis=1) - np.sum(gradients * path, axis=1)
+    return gaps.max() / (y @ y)
+
+
+@pytest.mark.parametrize("shape", [(100, 8), (30, 60)])
+@pytest.mark.parametrize("lambda2", [0, 1e-9, 1e-6, 0.01])
+@pytest.mark.parametrize("seed", range(4))
+def test_copied_features_and_tiny_penalties_are_solved(shape, lambda2, seed):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=shape)
+    X[:, 1], X[:, 3], X[:, 5] = X[:, 0], 1 - 2 * X[:, 2], X[:, 0]
+    y = X[:, :6] @ rng.normal(size=6) + rng.normal(size=len(X))
+    assert duality_gap(X, y, lambda2) < (1e-15 / lambda2 + 1e-12 if lambda2 else 1e-12)
+
+
+def test_a_penalty_too_small_to_solve_for_is_refused():
+    with pytest.raises(ValueError, match="lambda2=1e-12 is too small"):
+        ElasticNet(1e-12).fit(*latent_data(20, 6))

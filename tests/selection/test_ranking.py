@@ -59,3 +59,9 @@ def test_fdr_on_two_classes_is_students_test_over_the_features_that_vary():
 @pytest.mark.parametrize("column", range(8))
 def test_fdr_selects_a_feature_that_is_the_response(column):
     assert FDRSelector().fit(X, X[:, column]).support_[column]
+
+
+def test_several_columns_of_labels_are_refused():
+    X = np.random.default_rng(0).normal(size=(12, 5))
+    with pytest.raises(ValueError, match="several columns of labels"):
+        RankingSelector().fit(X, np.resize(["a", "b", "c"], (12, 2)))

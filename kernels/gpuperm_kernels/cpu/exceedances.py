@@ -17,7 +17,7 @@ def count(values: np.ndarray, thresholds: np.ndarray, wanted: np.ndarray, totals
         reached = total = squares = splat(0.0)
         for group in range(n_draws // WIDTH):
             lanes = load(values, test * n_draws + group * WIDTH)
-            reached += where(abs(lanes) < threshold, 0.0, 1.0)
+            reached += where(abs(lanes) >= threshold, 1.0, 0.0)
             total += lanes
             squares += lanes * lanes
         store(parts, 0, reached)
@@ -25,7 +25,7 @@ def count(values: np.ndarray, thresholds: np.ndarray, wanted: np.ndarray, totals
         store(parts, 2 * WIDTH, squares)
         for lane in range(n_draws % WIDTH):
             value = values[test, n_draws - 1 - lane]
-            parts[0, lane] += not abs(value) < threshold
+            parts[0, lane] += abs(value) >= threshold
             parts[1, lane] += value
             parts[2, lane] += value * value
         for kind in range(3):
@@ -37,7 +37,7 @@ def count(values: np.ndarray, thresholds: np.ndarray, wanted: np.ndarray, totals
         last, draw = found + min(int(totals[0, test]), wanted[test]), 0
         while found < last:  # written at every draw, and kept at a hit: no branch to mispredict
             hits[0, found], hits[1, found] = test, draw
-            found += not abs(values[test, draw]) < thresholds[test]
+            found += abs(values[test, draw]) >= thresholds[test]
             draw += 1
     return hits
 

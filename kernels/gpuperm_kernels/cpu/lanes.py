@@ -106,6 +106,7 @@ _overload_binary([operator.mul, operator.imul], _lanes, _arithmetic("fmul"))
 _overload_binary([operator.truediv], _lanes, _arithmetic("fdiv"))
 _overload_binary([operator.lt], _mask, _comparison("<"))
 _overload_binary([operator.gt], _mask, _comparison(">"))
+_overload_binary([operator.ge], _mask, _comparison(">="))
 _overload_binary([operator.eq], _mask, _comparison("=="))
 _overload_binary(
     [operator.and_, operator.iand], _mask, lambda builder, left, right: builder.and_(left, right)
