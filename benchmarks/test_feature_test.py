@@ -26,7 +26,7 @@ def test_refit(record, one_core, tiny, data, case):
     def run(count, data=data):
         return case.test(feature_test, data, n_permutations=count, n_jobs=1, backend="cpu")
 
-    run(99, tiny)
+    run(99, tiny if data.X.size > 1e6 else data)  # a cut is compiled only for data that needs it
     setup, time, result = per_unit(run, "n_refits", record.once)
     model, null = case.model or OPLSR(), result.settings["null"]
     refits_filter = isinstance(model, OPLSR) and result.settings["refit_osc"]

@@ -3,6 +3,7 @@
 import math
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
@@ -17,6 +18,7 @@ MISSING_SPELLINGS = DASHES | {
 }
 
 _INVISIBLE = dict.fromkeys(map(ord, "\0\u200b\u200e\u200f\ufeff"))
+_ONE_DIGIT = str.maketrans("23456789", "1" * 8)
 _SWAP_MARKS = str.maketrans(".,", ",.")
 PLAIN_NUMBER = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
 _GROUPED = re.compile(r"[-+]?[1-9][0-9]{0,2}([, '’])[0-9]{3}(\1[0-9]{3})*(\.[0-9]*)?")
@@ -52,9 +54,8 @@ class Spelling:
         """With the decimal mark under which more of `cells` are numbers."""
         if self.stated:
             return self
-        point, comma = Spelling(".", stated=True), Spelling(",", stated=True)
-        marked = [cell for cell in cells if "." in cell or "," in cell]
-        lead = sum((point.read(cell)[1] == NUMBER) - (comma.read(cell)[1] == NUMBER) for cell in marked)
+        counts = count_by_mark(cell for cell in cells if "." in cell or "," in cell)
+        lead = counts["."] - counts[","]
         return replace(self, decimal=undecided if lead == 0 else "." if lead > 0 else ",")
 
     def read(self, cell: str) -> tuple[float, int]:
@@ -75,3 +76,14 @@ class Spelling:
             if PLAIN_NUMBER.fullmatch(cell) and math.isfinite(float(cell))
             else (np.nan, TEXT)
         )
+
+
+def count_by_mark(cells: Iterable[str]) -> Counter[str]:
+    """How many cells are numbers with a decimal ".", with ",", with either (".,") and with neither ("")."""
+    counts = Counter[str]()
+    # Cells that differ only in their digits read alike, and few shapes are left.
+    for shape, count in Counter(cell.translate(_ONE_DIGIT) for cell in cells).items():
+        counts["".join(mark for mark in ".," if Spelling(mark, stated=True).read(shape)[1] == NUMBER)] += (
+            count
+        )
+    return counts

@@ -11,7 +11,7 @@ from itertools import chain
 import numpy as np
 
 from gpuperm.tables.bulk import ESCAPE, UNUSED, read_padded
-from gpuperm.tables.cells import NUMBER, Spelling
+from gpuperm.tables.cells import Spelling, count_by_mark
 from gpuperm.tables.grid import Grid, Positions
 
 _PROBE_LINES, _PROBE_CHARACTERS = 30, 4000
@@ -35,16 +35,15 @@ def _find_delimiter(lines: list[str]) -> tuple[str, list[str]]:
     """The delimiter that gives the most numbers, then the most even rows; and the cells it gave."""
     spread = lines[:_PROBE_LINES] + lines[_PROBE_LINES :: len(lines) // _PROBE_LINES + 1]
     probe = [line[:_PROBE_CHARACTERS] for line in spread if line.strip()]
-    point, comma = Spelling(".", stated=True), Spelling(",", stated=True)
     scores: dict[str, tuple[int, int, tuple[int, int]]] = {}
     cells = {}
-    for delimiter in "\t;,| ":
+    for delimiter in [mark for mark in "\t;,| " if any(mark in line for line in probe)]:
         rows = [next(csv.reader([line], delimiter=delimiter, skipinitialspace=True)) for line in probe]
         widths = Counter(len(row) for row in rows if len(row) > 1)
         if 2 * widths.total() < len(rows) - 1 or not widths or (delimiter == " " and scores):
             continue
         cells[delimiter] = [cell for row in rows for cell in row[:8] + row[8:-8:40] + row[8:][-8:]]
-        n_numbers = sum(NUMBER in (point.read(cell)[1], comma.read(cell)[1]) for cell in cells[delimiter])
+        n_numbers = len(cells[delimiter]) - count_by_mark(cells[delimiter])[""]
         scores[delimiter] = (n_numbers, widths.total(), widths.most_common(1)[0][::-1])
     if not scores:
         return UNUSED, probe

@@ -80,10 +80,15 @@ def match_names(names: Sequence[str], listed: Sequence[str]) -> list[int | None]
     spare_names, spare_listed = set(names) - exact.keys(), exact.keys() - set(names)
     if not spare_names or not spare_listed:
         return [exact.get(name) for name in names]
-    clashes = {*repeated(map(_stem, spare_names)), *repeated(map(_stem, spare_listed))}
-    loose = {stem: exact[name] for name in spare_listed if (stem := _stem(name)) not in clashes}
-    return [exact.get(name, loose.get(_stem(name))) for name in names]
+    stems = {name: _stem(name) for name in spare_names | spare_listed}
+    clashes = {
+        stem for side in (spare_names, spare_listed) for stem in repeated(stems[name] for name in side)
+    }
+    loose = {stems[name]: exact[name] for name in spare_listed if stems[name] not in clashes}
+    return [exact[name] if name in exact else loose.get(stems[name]) for name in names]
 
 
 def _stem(name: str) -> str:
-    return re.sub(r"^X(?=\d)", "", re.sub(r"[^\w+]", ".", _RUN_SUFFIX.sub("", name))).casefold()
+    if not name.isalnum():
+        name = re.sub(r"[^\w+]", ".", _RUN_SUFFIX.sub("", name))
+    return (name[1:] if name[:1] == "X" and name[1:2].isdecimal() else name).casefold()

@@ -3,8 +3,10 @@
 import numpy as np
 
 from gpuperm_kernels.arrays import Array, namespace
+from gpuperm_kernels.columns import hold
 from gpuperm_kernels.device import Device
 from gpuperm_kernels.frame import column_frame, column_slack, count_uncut
+from gpuperm_kernels.observed import RotatedColumns
 from gpuperm_kernels.plan import ColumnBatch, ColumnFrame, Plan
 from gpuperm_kernels.pool import Pool
 from gpuperm_kernels.subset_refits import SubsetRefits
@@ -15,6 +17,7 @@ class ColumnRefits:
     def __init__(self, pool: Pool) -> None:
         self.pool = pool
         self.slack = column_slack(pool.observed, pool.features)
+        self.coordinates = hold(RotatedColumns(pool.observed), pool.features)
         n_uncut = count_uncut(pool.observed, self.slack)
         self.frame = column_frame(pool.observed, n_uncut)
         plan = Plan.of(pool.observed.recipe, pool.statistic, n_uncut)
@@ -47,7 +50,7 @@ class ColumnRefits:
         slack = self.slack[members]
         spectrum = self.pool.observed.spectrum
         padding = [(0, 0), (0, len(self.frame.eigenvalues) - spectrum.rank)]
-        coordinates = np.pad(spectrum.coordinates(self.pool.features[members], columns), padding)
+        coordinates = np.pad(self.coordinates.take(members), padding)
         gains, probes = np.ones(len(members)), np.zeros_like(coordinates)
         if (fixed := self.pool.fixed_filter) is not None:
             shares = (fixed.weights[members] * fixed.loadings[members]).sum(axis=1)

@@ -32,18 +32,29 @@ def test_matches_the_textbook(device, name, recipe, n_responses, refit_osc, is_c
     X, Y, tolerance = problem(name, n_responses)
     if recipe.tol:
         recipe = Recipe(3, 1, tol=recipe.tol * np.linalg.svd(X, compute_uv=False)[1])
-    orders = permutations(len(X), 10)[1:].reshape(3, 3, -1)
+    check(device, X, Y, recipe, POOL, SUBSETS, tolerance, refit_osc)
+
+
+@pytest.mark.parametrize("name", ["wide", "noise", "spectra", "unscaled spectra", "one huge column"])
+def test_subsets_of_more_columns_than_samples(device, name):
+    X, Y, tolerance = problem(name)
+    subsets = np.array([np.arange(35), np.arange(20, 55)])
+    check(device, X, Y, Recipe(2, 1), np.arange(55), subsets, tolerance, True)
+
+
+def check(device, X, Y, recipe, features, subsets, tolerance, refit_osc):
+    orders = permutations(len(X), subsets.size + 1)[1:].reshape(*subsets.shape, -1)
     refits = [
-        textbook(X, Y, recipe, dict(zip(POOL[subset], order, strict=True)), refit_osc)
-        for subset, order in zip(SUBSETS, orders, strict=True)
+        textbook(X, Y, recipe, dict(zip(features[subset], order, strict=True)), refit_osc)
+        for subset, order in zip(subsets, orders, strict=True)
     ]
     observed = observe(X, Y, recipe)
     for statistic in refits[0].keys() - ({"studentized"} if recipe.tol else set()):
-        pool = make_pool(observed, POOL, STATISTICS[statistic], refit_osc)
-        rows = pool.columns.take(np.arange(len(POOL)))
-        new = np.take_along_axis(rows[SUBSETS], orders, 2)
-        values = SubsetRefits(pool)(device, Change(SUBSETS, *map(device.upload, (rows, SUBSETS, new))))
+        pool = make_pool(observed, features, STATISTICS[statistic], refit_osc)
+        rows = pool.columns.take(np.arange(len(features)))
+        new = np.take_along_axis(rows[subsets], orders, 2)
+        values = SubsetRefits(pool)(device, Change(subsets, *map(device.upload, (rows, subsets, new))))
         expected = np.array(
-            [refit[statistic][POOL[subset]] for refit, subset in zip(refits, SUBSETS, strict=True)]
+            [refit[statistic][features[subset]] for refit, subset in zip(refits, subsets, strict=True)]
         )
         assert_close(values, expected, tolerance)

@@ -42,7 +42,9 @@ class SubsetNull:
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The orders; the refits that hold the features; and where each feature is among their columns."""
         orders = self.orders.on_host(start, stop)
-        places = np.argsort(orders, axis=1)[:, np.searchsorted(self.refits.pool.features, features)]
+        places = np.empty_like(orders)
+        np.put_along_axis(places, orders, np.arange(self.n_members), axis=1)
+        places = places[:, np.searchsorted(self.refits.pool.features, features)]
         subset, place = np.divmod(places, self.subset_size)
         refits, refit = np.unique(
             subset + self.n_subsets * np.arange(stop - start)[:, None], return_inverse=True

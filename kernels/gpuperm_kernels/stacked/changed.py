@@ -62,9 +62,8 @@ def refit_gram(
     # A generic vector among the right-hand sides measures the inverse, which a near loss of rank blows up.
     generic = xp.broadcast_to(beside(gram, generic_vector(gram.shape[-1])), (*gram.shape[:-1], 1))
     fit = components.scores @ components.loadings
-    solved = xp.linalg.solve(
-        gram, xp.concat([generic, readers if statistic == Statistic.STUDENTIZED else fit], axis=-1)
-    )
+    sides = xp.concat([generic, readers if statistic == Statistic.STUDENTIZED else fit], axis=-1)
+    solved = _solve_symmetric(gram, sides)
     settled &= xp.sqrt(xp.sum(solved[..., 0] ** 2, axis=-1)) * rounded < SOLVE_CONDITION
     solved = solved[..., 1:]
     if statistic == Statistic.STUDENTIZED:
@@ -72,6 +71,14 @@ def refit_gram(
     return readers.mT @ (
         solved if statistic == Statistic.BETA_B else components.duals @ components.loadings
     ), settled
+
+
+def _solve_symmetric(gram: Array, sides: Array) -> Array:
+    xp = namespace(gram)
+    if sides.shape[-1] <= sides.shape[-2]:
+        return xp.linalg.solve(gram, sides)
+    # A product is quicker than many triangular solves, and as exact if its factor is a left inverse.
+    return xp.linalg.inv(gram).mT @ sides
 
 
 def refit_factor(
