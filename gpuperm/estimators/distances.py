@@ -31,7 +31,7 @@ class Plane:
 
     @classmethod
     def through(cls, X: Scaled, factors: Factors) -> "Plane":
-        return cls(factors, residual_squares(X.values, factors), X.n_varying)
+        return cls(factors, residual_squares(X.values(), factors), X.n_varying)
 
     @property
     def size(self) -> tuple[int, int]:

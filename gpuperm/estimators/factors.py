@@ -70,7 +70,7 @@ def factors_from(scores: np.ndarray, weights: np.ndarray, loadings: np.ndarray, 
 
 def check_rank(X: Scaled, rank: int, needed: int) -> None:
     if needed > rank:
-        n_samples, n_features = X.values.shape
+        n_samples, n_features = X.centred.shape
         raise ValueError(
             f"This model needs {needed} components in all, but X has rank {rank} after centring "
             f"({n_samples} samples, {n_features} feature(s)); ask for fewer components."

@@ -30,7 +30,7 @@ def vip(factors: Factors, r2x: np.ndarray, r2y: np.ndarray, n_orthogonal: int, v
 def contributions(beta: np.ndarray, X: Scaled, responses: Responses) -> np.ndarray:
     """`beta`, which is for the scaled X, times the ranges of X and over the ranges of y."""
     y_ranges = np.ptp(responses.values, axis=0) / responses.scaling.factor
-    return (beta.T / y_ranges).T * np.ptp(X.values, axis=0)
+    return (beta.T / y_ranges).T * (np.ptp(X.centred, axis=0) * X.factor)
 
 
 def s_plot(score: np.ndarray, loading: np.ndarray, squares: np.ndarray) -> dict[str, np.ndarray]:

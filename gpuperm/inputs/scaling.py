@@ -36,20 +36,26 @@ def scale_factors(sd: np.ndarray, magnitude: np.ndarray, scale: str) -> np.ndarr
     return varies / np.where(varies, sd, 1.0) ** SD_POWERS[scale]
 
 
-def center_and_scale(X: np.ndarray, scale: str) -> Scaling:
-    """Centre and scale the columns of a complete float64 array in place."""
+def center(X: np.ndarray, scale: str, out: np.ndarray) -> Scaling:
+    """Centre the columns of a complete float64 array into `out`. The factors are found, but not applied."""
     weights = np.full(len(X), 1 / len(X))
     mean = weights @ X
-    X -= mean
+    X = np.subtract(X, mean, out=out)
     # That mean is rounded at the size of the data, which can leave a spurious direction in X.
     rest, squares = weights @ X, np.einsum("ij,ij->j", X, X)
     if (rest * rest > OFF_CENTRE**2 / len(X) * squares).any():
         X -= rest
         mean, squares = mean + rest, np.einsum("ij,ij->j", X, X)
     factor = scale_factors(np.sqrt(squares / max(len(X) - 1, 1)), mean, scale)
-    if scale != "center" or not factor.all():
-        X *= factor
     return Scaling(mean, factor, squares * factor * factor)
+
+
+def center_and_scale(X: np.ndarray, scale: str) -> Scaling:
+    """In place."""
+    scaling = center(X, scale, X)
+    if scale != "center" or not scaling.factor.all():
+        X *= scaling.factor
+    return scaling
 
 
 def refuse_extremes(names: np.ndarray, magnitudes: np.ndarray) -> None:

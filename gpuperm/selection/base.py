@@ -43,7 +43,7 @@ class Selector(SelectorMixin, MultiOutputMixin, Preprocessing):
         if type(X) is not np.ndarray or X.dtype != np.float64:
             measured = validate_data(self, X, reset=False, dtype=np.float64, ensure_all_finite="allow-nan")
         samples = Training(measured, responses.values, group_codes(X, groups), self.scale, self.missing)
-        self._record(self._select(scaled.values, samples), responses, flat=values.ndim == 1)
+        self._record(self._select(scaled.values(), samples), responses, flat=values.ndim == 1)
         return self
 
     @abstractmethod

@@ -66,6 +66,21 @@ class ChosenColumns:
         return self.columns.take(self.features[features])
 
 
+@dataclass(frozen=True)
+class ScaledColumns:
+    columns: Columns
+    factors: np.ndarray
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.columns.shape
+
+    def take(self, features: np.ndarray) -> np.ndarray:
+        rows = self.columns.take(features)
+        rows *= self.factors[features, None]
+        return rows
+
+
 def hold(columns: Columns, features: np.ndarray) -> Columns:
     """Those columns: in memory if they are few enough, and otherwise read as they are needed."""
     n_samples = columns.shape[0]

@@ -192,3 +192,23 @@ def test_bad_data_is_refused():
     ]:
         with pytest.raises(ValueError, match=message):
             OPLSR().fit(bad_X, bad_y)
+
+
+@pytest.mark.parametrize("has_gap", [False, True])
+@pytest.mark.parametrize("value", [np.inf, -np.inf, 1e200])
+def test_a_value_that_cannot_be_squared_is_named(value, has_gap):
+    X, y = latent_data(20, 5)
+    X[3, 2] = value
+    if has_gap:
+        X[4, 2] = np.nan
+    given = X.copy()
+    with pytest.raises(ValueError, match="too large to square, in the features '2';"):
+        PLS().fit(X, y)
+    assert np.array_equal(X, given, equal_nan=True)
+
+
+@pytest.mark.parametrize("estimator", [PLS(), OPLS(), OPLSR()], ids=repr)
+def test_autoscaling_removes_extreme_units(estimator):
+    X, y = latent_data(20, 5)
+    units = np.array([1e-130, 1e-20, 1, 1e20, 1e130])
+    assert_close(clone(estimator).fit(X * units, y).coef_ * units, clone(estimator).fit(X, y).coef_)
