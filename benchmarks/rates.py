@@ -22,7 +22,7 @@ class Rate(NamedTuple):
     result: Any
 
 
-def per_unit(run, units="n_refits", timer=seconds):
+def per_unit(run, units="n_refits", timer=seconds, least_seconds=LEAST_SECONDS):
     """Time `run(n_permutations)`, already compiled, with few draws and with enough to outweigh that."""
     results = {}
 
@@ -32,7 +32,7 @@ def per_unit(run, units="n_refits", timer=seconds):
     setup = seconds(partial(call, FEWEST))
     if setup < 1:
         setup = min(setup, *(seconds(partial(call, FEWEST)) for _ in range(rounds_for(setup, 0.05))))
-    count, wanted = 2 * FEWEST, max(LEAST_SECONDS, 0.7 * setup)
+    count, wanted = 2 * FEWEST, max(least_seconds, 0.7 * setup)
     while (extra := seconds(partial(call, count)) - setup) < wanted and count < MOST:
         count = min(MOST, int(count * min(50, max(2, 1.5 * wanted / max(extra, 0.02 * setup)))))
     extra = min(extra, timer(partial(call, count)) - setup)

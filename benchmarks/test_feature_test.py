@@ -6,6 +6,7 @@ import pytest
 from benchmarks import peers
 from benchmarks.cases import FEATURE_TESTS
 from benchmarks.rates import per_unit
+from benchmarks.results import FIRST_ROW, LARGE
 from gpuperm import OPLSR, feature_test
 
 
@@ -27,7 +28,9 @@ def test_refit(record, one_core, tiny, data, case):
         return case.test(feature_test, data, n_permutations=count, n_jobs=1, backend="cpu")
 
     run(99, tiny if data.X.size > 1e6 else data)  # a cut is compiled only for data that needs it
-    setup, time, result = per_unit(run, "n_refits", record.once)
+    # That row has a narrow target, and a long set-up whose noise must not decide it.
+    longer = {"least_seconds": 8} if (case.label, data.name) == (FIRST_ROW, LARGE) else {}
+    setup, time, result = per_unit(run, "n_refits", record.once, **longer)
     model, null = case.model or OPLSR(), result.settings["null"]
     refits_filter = isinstance(model, OPLSR) and result.settings["refit_osc"]
     n_components = model.n_components + (model.n_orthogonal if refits_filter else 0)

@@ -20,7 +20,7 @@ def test_fit(record, one_core, data, case):
     model = clone(case.model)
     if permutes := case.label == "permutation":
         model.set_params(n_jobs=1, backend="cpu")
-    time = record.time(lambda: model.fit(data.X, data.y))
+    time = (record.time if data.X.size <= LARGEST else record.once)(lambda: model.fit(data.X, data.y))
     peer = selection_peers.PEERS[case.label](data, model)
     record.row("selectors", case.label, data, time, peer, permutes=permutes)
 

@@ -9,7 +9,7 @@ from sklearn.base import MultiOutputMixin, RegressorMixin
 from sklearn.feature_selection import SelectorMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from gpuperm.estimators.preprocessing import Preprocessing
+from gpuperm.estimators.preprocessing import Preprocessing, Scaled
 from gpuperm.estimators.responses import (
     Responses,
     ScoresByIndex,
@@ -43,12 +43,12 @@ class Selector(SelectorMixin, MultiOutputMixin, Preprocessing):
         if type(X) is not np.ndarray or X.dtype != np.float64:
             measured = validate_data(self, X, reset=False, dtype=np.float64, ensure_all_finite="allow-nan")
         samples = Training(measured, responses.values, group_codes(X, groups), self.scale, self.missing)
-        self._record(self._select(scaled.values(), samples), responses, flat=values.ndim == 1)
+        self._record(self._select(scaled, samples), responses, flat=values.ndim == 1)
         return self
 
     @abstractmethod
-    def _select(self, X: np.ndarray, samples: Training) -> np.ndarray:
-        """From X, scaled, and `samples.Y`, centred: responses x features, 0 for a feature left out."""
+    def _select(self, X: Scaled, samples: Training) -> np.ndarray:
+        """From X and `samples.Y`, centred: responses x features, 0 for a feature left out."""
 
     def _read_responses(self, y: np.ndarray) -> Responses:
         return from_labels(y)[1] if are_labels(y) else from_numbers(y, self.scale_y)

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from gpuperm.estimators.preprocessing import Scaled
 from gpuperm.selection.base import SparseRegressor, check_grid, check_number
 from gpuperm.selection.net_path import net_path
 from gpuperm.selection.training import Training
@@ -32,10 +33,10 @@ class ElasticNet(SparseRegressor):
         self.lambda2, self.fraction = lambda2, fraction
         self.scale, self.missing = scale, missing
 
-    def _select(self, X: np.ndarray, samples: Training) -> np.ndarray:
+    def _select(self, X: Scaled, samples: Training) -> np.ndarray:
         check_number("lambda2", self.lambda2)
         fraction = check_number("fraction", self.fraction, up_to=1)
-        return np.concatenate([net_path(X, y, self.lambda2, fraction) for y in samples.Y.T])
+        return np.concatenate([net_path(X.values(), y, self.lambda2, fraction) for y in samples.Y.T])
 
 
 class ElasticNetCV(SparseRegressor):
@@ -71,7 +72,7 @@ class ElasticNetCV(SparseRegressor):
         self.lambda2, self.fractions, self.cv, self.random_state = lambda2, fractions, cv, random_state
         self.scale, self.missing = scale, missing
 
-    def _select(self, X: np.ndarray, samples: Training) -> np.ndarray:
+    def _select(self, X: Scaled, samples: Training) -> np.ndarray:
         penalties = check_grid("lambda2", self.lambda2)
         given = np.arange(101) / 100 if self.fractions is None else self.fractions
         fractions = check_grid("fractions", given, up_to=1)
@@ -88,4 +89,4 @@ class ElasticNetCV(SparseRegressor):
         rows, columns = np.divmod(press.reshape(len(press), -1).argmin(axis=1), len(fractions))
         self.lambda2_, self.fraction_ = penalties[rows], fractions[columns]
         chosen = zip(samples.Y.T, self.lambda2_, self.fraction_[:, None], strict=True)
-        return np.concatenate([net_path(X, y, lambda2, fraction) for y, lambda2, fraction in chosen])
+        return np.concatenate([net_path(X.values(), y, lambda2, fraction) for y, lambda2, fraction in chosen])

@@ -8,6 +8,7 @@ from scipy import stats
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state, gen_batches
 
+from gpuperm.estimators.preprocessing import Scaled
 from gpuperm.execution.backends import choose_backend
 from gpuperm.inputs.missing import fill_values
 from gpuperm.inputs.options import check_count
@@ -127,7 +128,7 @@ class GeneticSelector(Selector):
         self.scale, self.scale_y, self.missing = scale, scale_y, missing
         self.backend, self.random_state = backend, random_state
 
-    def _select(self, X: np.ndarray, samples: Training) -> np.ndarray:
+    def _select(self, X: Scaled, samples: Training) -> np.ndarray:
         for name, least in _LEAST_COUNTS.items():
             check_count(name, getattr(self, name), least)
         check_number("crossover_rate", self.crossover_rate, up_to=1)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from gpuperm.estimators import PLS
+from gpuperm.estimators.preprocessing import Scaled
 from gpuperm.inputs.options import check_choice, check_count
 from gpuperm.selection.base import Selector, check_number
 from gpuperm.selection.training import Training, first_least
@@ -54,19 +55,19 @@ class RankingSelector(Selector):
         self.cv, self.random_state = cv, random_state
         self.scale, self.scale_y, self.missing = scale, scale_y, missing
 
-    def _select(self, X: np.ndarray, samples: Training) -> np.ndarray:
+    def _select(self, X: Scaled, samples: Training) -> np.ndarray:
         check_choice("method", self.method, ("vip", "pls", "pcr"))
         check_number("threshold", self.threshold)
         if self.max_components is not None:
             check_count("max_components", self.max_components)
         if self.method == "pcr":
-            count, weights = self._pcr(X, samples)
+            count, weights = self._pcr(X.values(), samples)
             counts = [count]
         elif self.method == "pls":
-            model = self._pls(X, samples)
+            model = self._pls(X.values(), samples)
             counts, weights = [model.n_components_], model.coef_
         else:
-            models = [self._pls(X, replace(samples, Y=y[:, None])) for y in samples.Y.T]
+            models = [self._pls(X.values(), replace(samples, Y=y[:, None])) for y in samples.Y.T]
             counts, weights = [one.n_components_ for one in models], np.array([one.vip_ for one in models])
         self.n_components_ = np.resize(counts, len(weights))
         mean_squares = np.sum(weights**2, axis=1, keepdims=True) / np.count_nonzero(self.x_factor_)

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from gpuperm.estimators.preprocessing import Scaled
 from gpuperm.inputs.options import check_count
 from gpuperm.selection.base import SparseRegressor, check_grid, check_number
 from gpuperm.selection.training import Training, first_least
@@ -100,11 +101,11 @@ class SparsePLS(SparseRegressor):
         self.n_components, self.eta = n_components, eta
         self.scale, self.scale_y, self.missing = scale, scale_y, missing
 
-    def _select(self, X: np.ndarray, samples: Training) -> np.ndarray:
+    def _select(self, X: Scaled, samples: Training) -> np.ndarray:
         check_count("n_components", self.n_components)
         check_number("eta", self.eta, below=1)
         self.n_components_ = samples.most_components(self.n_components)
-        return sparse_coefficients(X, samples.Y, self.eta, self.n_components_)
+        return sparse_coefficients(X.values(), samples.Y, self.eta, self.n_components_)
 
 
 class SparsePLSCV(SparseRegressor):
@@ -140,7 +141,7 @@ class SparsePLSCV(SparseRegressor):
         self.max_components, self.etas, self.cv, self.random_state = max_components, etas, cv, random_state
         self.scale, self.scale_y, self.missing = scale, scale_y, missing
 
-    def _select(self, X: np.ndarray, samples: Training) -> np.ndarray:
+    def _select(self, X: Scaled, samples: Training) -> np.ndarray:
         check_count("max_components", self.max_components)
         self.etas_ = np.arange(100) / 100 if self.etas is None else check_grid("etas", self.etas, below=1)
         most = samples.most_components(self.max_components)
@@ -155,4 +156,4 @@ class SparsePLSCV(SparseRegressor):
         self.mse_path_ = press.T / n_values
         count, from_top = divmod(int(first_least(press[:, ::-1].ravel())), len(self.etas_))
         self.n_components_, self.eta_ = count + 1, float(self.etas_[-1 - from_top])
-        return sparse_coefficients(X, samples.Y, self.eta_, self.n_components_)
+        return sparse_coefficients(X.values(), samples.Y, self.eta_, self.n_components_)

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from gpuperm.estimators.preprocessing import Scaled
 from gpuperm.selection.base import SparseRegressor
 from gpuperm.selection.elastic_net import RIDGE_PENALTIES, ElasticNetCV
 from gpuperm.selection.sparse_pls import SparsePLSCV
@@ -41,13 +42,13 @@ class SparsePLSElasticNet(SparseRegressor):
         self.cv, self.random_state = cv, random_state
         self.scale, self.scale_y, self.missing = scale, scale_y, missing
 
-    def _select(self, X: np.ndarray, samples: Training) -> np.ndarray:
+    def _select(self, X: Scaled, samples: Training) -> np.ndarray:
         splits = samples.splits(self.cv, self.random_state)
         shared: dict[str, Any] = {"cv": splits, "scale": self.scale, "missing": self.missing}
         self.sparse_pls_ = SparsePLSCV(self.max_components, self.etas, scale_y=False, **shared)
         kept = self.sparse_pls_.fit(samples.X, samples.Y).support_
         self.elastic_net_ = ElasticNetCV(self.lambda2, self.fractions, **shared)
-        coefficients = np.zeros((samples.Y.shape[1], X.shape[1]))
+        coefficients = np.zeros((samples.Y.shape[1], len(kept)))
         if kept.any():
             coefficients[:, kept] = self.elastic_net_.fit(samples.X[:, kept], samples.Y).beta_
         return coefficients

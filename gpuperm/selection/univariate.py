@@ -3,6 +3,7 @@
 import numpy as np
 from scipy.special import betainc
 
+from gpuperm.estimators.preprocessing import Scaled
 from gpuperm.inference.corrections import adjust
 from gpuperm.inputs.options import check_share
 from gpuperm.selection.base import Selector
@@ -27,13 +28,13 @@ class FDRSelector(Selector):
     def __init__(self, alpha: float = 0.05, *, missing: str = "auto") -> None:
         self.alpha, self.missing = alpha, missing
 
-    def _select(self, X: np.ndarray, samples: Training) -> np.ndarray:
+    def _select(self, X: Scaled, samples: Training) -> np.ndarray:
         check_share("alpha", self.alpha)
-        varies = self.x_factor_ > 0
-        squares = np.square(samples.Y).sum(axis=0)[:, None] * (len(X) - 1)
-        r_squared = np.minimum(np.square(samples.Y.T @ X)[:, varies] / squares, 1)
-        p_values = betainc(len(X) / 2 - 1, 0.5, 1 - r_squared) if len(X) > 2 else np.ones_like(r_squared)
-        self.p_values_, self.p_adjusted_ = np.full((2, len(p_values), X.shape[1]), np.nan)
+        varies, degrees = X.factor > 0, len(samples.Y) - 2
+        squares = np.square(samples.Y).sum(axis=0)[:, None] * (degrees + 1)
+        r_squared = np.minimum(np.square(samples.Y.T @ X.centred * X.factor)[:, varies] / squares, 1)
+        p_values = betainc(degrees / 2, 0.5, 1 - r_squared) if degrees else np.ones_like(r_squared)
+        self.p_values_, self.p_adjusted_ = np.full((2, len(p_values), len(varies)), np.nan)
         self.p_values_[:, varies] = p_values
         self.p_adjusted_[:, varies] = adjust(p_values, "fdr_bh")
         return self.p_adjusted_ <= self.alpha
