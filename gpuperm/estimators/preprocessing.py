@@ -38,13 +38,16 @@ class Scaled(NamedTuple):
     def values(self) -> np.ndarray:
         return self.centred * self.factor
 
+    def products(self, rows: np.ndarray) -> np.ndarray:
+        """`rows` times the scaled X. BLAS takes vectors twice as fast as rows."""
+        return rows @ self.centred * self.factor
+
     def kernel(self, vectors: np.ndarray) -> np.ndarray:
-        # As rows, which BLAS takes twice as fast.
-        return ((vectors.T @ self.centred * self.factor * self.factor) @ self.centred.T).T
+        return ((self.products(vectors.T) * self.factor) @ self.centred.T).T
 
     def transposed_times(self, first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """X' first and X' second, in one pass over X."""
-        products = np.concatenate([first.T, second.T]) @ self.centred * self.factor
+        products = self.products(np.concatenate([first.T, second.T]))
         return products[: first.shape[1]].T, products[first.shape[1] :].T
 
     def spectrum(self) -> Spectrum:

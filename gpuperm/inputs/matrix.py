@@ -9,7 +9,14 @@ from gpuperm.inputs.missing import MIN_OBSERVED, fill_values
 from gpuperm.inputs.options import some
 from gpuperm.inputs.samples import Samples
 from gpuperm.inputs.scaling import SD_POWERS, refuse_extremes, scale_factors
-from gpuperm_kernels.columns import HELD_VALUES, ChosenColumns, Columns, HeldColumns, feature_blocks
+from gpuperm_kernels.columns import (
+    HELD_VALUES,
+    ChosenColumns,
+    Columns,
+    HeldColumns,
+    ScaledColumns,
+    feature_blocks,
+)
 
 
 def center_within(rows: np.ndarray, firsts: np.ndarray) -> np.ndarray:
@@ -28,14 +35,13 @@ def row_squares(rows: np.ndarray) -> np.ndarray:
 
 @dataclass(frozen=True)
 class StreamedColumns:
-    """All columns of X, prepared anew whenever they are read."""
+    """All columns of X, imputed and centred anew whenever they are read."""
 
     X: np.ndarray
     rows: np.ndarray
     averaging: csr_array | None
     firsts: np.ndarray
     fills: np.ndarray
-    factors: np.ndarray
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -53,9 +59,7 @@ class StreamedColumns:
         return raw if self.averaging is None else np.ascontiguousarray((self.averaging @ raw.T).T)
 
     def take(self, features: np.ndarray) -> np.ndarray:
-        rows = center_within(self.impute(self.raw(features), features), self.firsts)
-        rows *= self.factors[features, None]
-        return rows
+        return center_within(self.impute(self.raw(features), features), self.firsts)
 
 
 @dataclass(frozen=True)
@@ -88,7 +92,7 @@ def prepare(
     n_features, n_samples = samples.X.shape[1], len(firsts)
     fills, factors, magnitudes, sd = np.zeros((4, n_features))
     n_missing, fold_change = np.zeros(n_features, int), np.full(n_features, np.nan)
-    streamed = StreamedColumns(samples.X, rows, averaging, firsts, fills, factors)
+    streamed = StreamedColumns(samples.X, rows, averaging, firsts, fills)
     held = np.empty((n_features, n_samples)) if n_features * n_samples <= HELD_VALUES else None
     positive = (
         samples.response.values[rows, 0]
@@ -123,7 +127,7 @@ def prepare(
         raise ValueError(
             f"No feature can be tested: each is constant{within}, or has fewer than {MIN_OBSERVED} values."
         )
-    columns = ChosenColumns(streamed if held is None else HeldColumns(held), usable)
+    columns = ChosenColumns(ScaledColumns(streamed, factors) if held is None else HeldColumns(held), usable)
     offsets = {
         name: n_samples**0.5 * float(np.linalg.norm(magnitudes[usable] / sd[usable] ** power))
         for name, power in SD_POWERS.items()

@@ -36,7 +36,8 @@ class ElasticNet(SparseRegressor):
     def _select(self, X: Scaled, samples: Training) -> np.ndarray:
         check_number("lambda2", self.lambda2)
         fraction = check_number("fraction", self.fraction, up_to=1)
-        return np.concatenate([net_path(X.values(), y, self.lambda2, fraction) for y in samples.Y.T])
+        values = X.values()
+        return np.concatenate([net_path(values, y, self.lambda2, fraction) for y in samples.Y.T])
 
 
 class ElasticNetCV(SparseRegressor):
@@ -89,4 +90,5 @@ class ElasticNetCV(SparseRegressor):
         rows, columns = np.divmod(press.reshape(len(press), -1).argmin(axis=1), len(fractions))
         self.lambda2_, self.fraction_ = penalties[rows], fractions[columns]
         chosen = zip(samples.Y.T, self.lambda2_, self.fraction_[:, None], strict=True)
-        return np.concatenate([net_path(X.values(), y, lambda2, fraction) for y, lambda2, fraction in chosen])
+        values = X.values()
+        return np.concatenate([net_path(values, y, lambda2, fraction) for y, lambda2, fraction in chosen])

@@ -60,14 +60,15 @@ class RankingSelector(Selector):
         check_number("threshold", self.threshold)
         if self.max_components is not None:
             check_count("max_components", self.max_components)
+        values = X.values()
         if self.method == "pcr":
-            count, weights = self._pcr(X.values(), samples)
+            count, weights = self._pcr(values, samples)
             counts = [count]
         elif self.method == "pls":
-            model = self._pls(X.values(), samples)
+            model = self._pls(values, samples)
             counts, weights = [model.n_components_], model.coef_
         else:
-            models = [self._pls(X.values(), replace(samples, Y=y[:, None])) for y in samples.Y.T]
+            models = [self._pls(values, replace(samples, Y=y[:, None])) for y in samples.Y.T]
             counts, weights = [one.n_components_ for one in models], np.array([one.vip_ for one in models])
         self.n_components_ = np.resize(counts, len(weights))
         mean_squares = np.sum(weights**2, axis=1, keepdims=True) / np.count_nonzero(self.x_factor_)

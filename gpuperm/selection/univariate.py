@@ -32,7 +32,7 @@ class FDRSelector(Selector):
         check_share("alpha", self.alpha)
         varies, degrees = X.factor > 0, len(samples.Y) - 2
         squares = np.square(samples.Y).sum(axis=0)[:, None] * (degrees + 1)
-        r_squared = np.minimum(np.square(samples.Y.T @ X.centred * X.factor)[:, varies] / squares, 1)
+        r_squared = np.minimum(np.square(X.products(samples.Y.T))[:, varies] / squares, 1)
         p_values = betainc(degrees / 2, 0.5, 1 - r_squared) if degrees else np.ones_like(r_squared)
         self.p_values_, self.p_adjusted_ = np.full((2, len(p_values), len(varies)), np.nan)
         self.p_values_[:, varies] = p_values

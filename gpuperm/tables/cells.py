@@ -80,10 +80,9 @@ class Spelling:
 
 def count_by_mark(cells: Iterable[str]) -> Counter[str]:
     """How many cells are numbers with a decimal ".", with ",", with either (".,") and with neither ("")."""
-    counts = Counter[str]()
+    counts, spellings = Counter[str](), [Spelling(mark, stated=True) for mark in ".,"]
     # Cells that differ only in their digits read alike, and few shapes are left.
     for shape, count in Counter(cell.translate(_ONE_DIGIT) for cell in cells).items():
-        counts["".join(mark for mark in ".," if Spelling(mark, stated=True).read(shape)[1] == NUMBER)] += (
-            count
-        )
+        marks = "".join(spelling.decimal for spelling in spellings if spelling.read(shape)[1] == NUMBER)
+        counts[marks] += count
     return counts

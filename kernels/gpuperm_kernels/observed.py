@@ -35,7 +35,10 @@ class Observed:
         return self.coordinate_norms(features, 1 / self.spectrum.eigenvalues)
 
     def coordinates(self, features: np.ndarray) -> np.ndarray:
-        return self.spectrum.coordinates(features, self.columns.take(features))
+        """U'x of those columns: (m, r)."""
+        if (loadings := self.spectrum.loadings) is not None:
+            return loadings[features]
+        return self.columns.take(features) @ self.spectrum.vectors
 
     def coordinate_norms(self, features: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """|weights * U'x| of those columns."""

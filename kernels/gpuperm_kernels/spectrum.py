@@ -33,10 +33,6 @@ class Spectrum:
     def eigenvalues(self) -> np.ndarray:
         return self.singular_values**2
 
-    def coordinates(self, features: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        """U'x of the `features`, whose values are `rows`: (m, r)."""
-        return rows @ self.vectors if self.loadings is None else self.loadings[features]
-
     def weights(self, columns: Columns, duals: np.ndarray) -> np.ndarray:
         """X'U duals: (p, k)."""
         return (
