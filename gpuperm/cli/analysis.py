@@ -12,7 +12,8 @@ import pandas as pd
 import gpuperm
 from gpuperm.cli import options, summary
 from gpuperm.cli.console import heading, say
-from gpuperm.cli.study import Study, given
+from gpuperm.cli.options import given
+from gpuperm.cli.study import Study
 from gpuperm.results import FeatureResult, ModelResult
 
 

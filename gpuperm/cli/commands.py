@@ -10,6 +10,7 @@ from gpuperm.cli import options
 from gpuperm.cli.compare import compare
 from gpuperm.cli.console import say
 from gpuperm.cli.grouping import with_option_groups
+from gpuperm.cli.reading import Reading, read, show_inspection
 
 app = typer.Typer(
     add_completion=False,
@@ -55,7 +56,7 @@ def demo(context: typer.Context, model: options.Model, test: options.FeatureTest
 @with_option_groups
 def features(
     context: typer.Context,
-    reading: options.Reading,
+    reading: Reading,
     preparation: options.Preparation,
     model: options.Model,
     test: options.FeatureTest,
@@ -80,7 +81,7 @@ def features(
 @with_option_groups
 def model(
     context: typer.Context,
-    reading: options.Reading,
+    reading: Reading,
     preparation: options.Preparation,
     model: options.Model,
     validation: options.Validation,
@@ -103,12 +104,9 @@ app.command()(compare)
 
 @app.command()
 @with_option_groups
-def inspect(reading: options.Reading) -> None:
+def inspect(reading: Reading) -> None:
     """Show what would be read as samples, features and metadata."""
-    from gpuperm.cli import summary
-    from gpuperm.cli.study import read
-
-    summary.show_inspection(read(reading))
+    show_inspection(read(reading))
 
 
 @app.command()

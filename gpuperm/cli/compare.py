@@ -11,6 +11,8 @@ import typer
 from gpuperm.cli import options
 from gpuperm.cli.console import heading, say, show_table
 from gpuperm.cli.grouping import with_option_groups
+from gpuperm.cli.options import given
+from gpuperm.cli.reading import Reading
 
 _comparison = partial(typer.Option, rich_help_panel="Comparison")
 _run = partial(typer.Option, rich_help_panel="Run")
@@ -40,7 +42,7 @@ class Settings:
 @with_option_groups
 def compare(
     context: typer.Context,
-    reading: options.Reading,
+    reading: Reading,
     preparation: options.Preparation,
     settings: Settings,
     methods: Annotated[list[str] | None, _comparison(help=_METHODS, metavar="A,B")] = None,
@@ -50,7 +52,7 @@ def compare(
 ) -> None:
     """Compare selection methods on held-out samples."""
     from gpuperm import selection
-    from gpuperm.cli.study import given, load
+    from gpuperm.cli.study import load
     from gpuperm.output import check_folder
     from gpuperm.selection.saving import save
     from gpuperm.tables.naming import split_list

@@ -1,14 +1,14 @@
-"""Every option of the command line, in the groups that commands share.
+"""The options of an analysis, in the groups that commands share.
 
 None means "not given", which leaves the choice to the Python function of the same parameter.
 """
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from typer import Argument, BadParameter, Option
+from typer import BadParameter, Option
 
 
 def _count_or_auto(text: str) -> int | str:
@@ -17,61 +17,19 @@ def _count_or_auto(text: str) -> int | str:
     return text if text == "auto" else int(text)
 
 
-def _option(panel: str, help: str, *names: str, **settings: Any) -> Any:
+def given(group: Any) -> dict[str, Any]:
+    """The options of a group that were given."""
+    return {name: value for name, value in asdict(group).items() if value is not None}
+
+
+def in_panel(panel: str, help: str, *names: str, **settings: Any) -> Any:
     return Option(*names, help=help, rich_help_panel=panel, **settings)
 
 
-_reading, _odd_files, _preparing, _model, _features, _validation, _run = (
-    partial(_option, panel)
-    for panel in ("Reading", "Unusual files", "Preparation", "Model", "Feature test", "Model test", "Run")
+_preparing, _model, _features, _validation, _run = (
+    partial(in_panel, panel) for panel in ("Preparation", "Model", "Feature test", "Model test", "Run")
 )
 _COUNT = {"parser": _count_or_auto, "metavar": "N|auto"}
-
-
-@dataclass(frozen=True)
-class Reading:
-    table: Annotated[
-        str,
-        Argument(
-            metavar="TABLE",
-            help="CSV, TSV, xlsx, Parquet, .mat, .npy or .npz; FILE::NAME is a sheet or variable.",
-        ),
-    ]
-    response: Annotated[
-        list[str] | None, _reading("y: numbers, or text for classes. Repeatable.", metavar="NAME")
-    ] = None
-    classes: Annotated[
-        str | None, _reading("y, whose numbers are class codes.", "--class", metavar="NAME")
-    ] = None
-    data: Annotated[
-        list[str] | None,
-        _reading("The measurements: FIRST..LAST, or '* Peak area'. Repeatable.", metavar="COLUMNS"),
-    ] = None
-    ignore: Annotated[list[str] | None, _reading("Columns or samples to leave out.", metavar="A,B")] = None
-    samples_in: Annotated[
-        Literal["rows", "columns"] | None, _reading("Default: rows, unless the files show otherwise.")
-    ] = None
-    samples: Annotated[str | None, _reading("A sample sheet, joined by name.", metavar="SHEET")] = None
-    id: Annotated[str | None, _reading("The column of sample names.", "--id", metavar="NAME")] = None
-    keep: Annotated[
-        list[str] | None, _reading("Keep these samples only. Repeatable.", metavar="NAME=A,B")
-    ] = None
-    blocks: Annotated[
-        list[str] | None, _reading("Batches: values move only within one. Repeatable.", metavar="NAME")
-    ] = None
-    groups: Annotated[str | None, _reading("Subjects that were measured more than once.", metavar="NAME")] = (
-        None
-    )
-    missing_value: Annotated[
-        list[str] | None, _reading("A further spelling of missing, such as 0. Repeatable.", metavar="TEXT")
-    ] = None
-    annotations: Annotated[str | None, _reading("A file that describes the features.", metavar="FILE")] = None
-    feature_names: Annotated[
-        str | None, _reading("The annotation column that names the features.", metavar="NAME")
-    ] = None
-    header_row: Annotated[int | None, _odd_files("The header's row, from 1.", min=1, metavar="N")] = None
-    decimal: Annotated[Literal["point", "comma"] | None, _odd_files("The decimal mark.")] = None
-    encoding: Annotated[str | None, _odd_files("If not Unicode or Windows-1252.", metavar="NAME")] = None
 
 
 @dataclass(frozen=True)

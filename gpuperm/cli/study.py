@@ -1,6 +1,6 @@
 """From reading and preparation options to the data that a command analyses."""
 
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -8,12 +8,12 @@ import pandas as pd
 
 from gpuperm.cli import options
 from gpuperm.cli.console import say
+from gpuperm.cli.options import given
+from gpuperm.cli.reading import Reading, read
 from gpuperm.datasets import Network, three_layer_network
 from gpuperm.preparation import Prepared, prepare
-from gpuperm.tables import Table, read_table
-from gpuperm.tables.naming import find_name, split_list
-
-_MARKS = {"point": ".", "comma": ",", None: None}
+from gpuperm.tables import Table
+from gpuperm.tables.naming import find_name
 
 
 @dataclass(frozen=True)
@@ -38,24 +38,8 @@ class Study:
         return metadata.iloc[:, find_name(cv, list(metadata.columns), "column", self.table.name)]
 
 
-def given(group: Any) -> dict[str, Any]:
-    """The options of a group that were given."""
-    return {name: value for name, value in asdict(group).items() if value is not None}
-
-
-def read(reading: options.Reading) -> Table:
-    keep: dict[str, list[str]] = {}
-    for rule in reading.keep or []:
-        name, _, values = rule.partition("=")
-        if not name or not split_list(values):
-            raise ValueError(f"--keep {rule} is not of the form NAME=A,B, as in --keep type=Sample.")
-        keep.setdefault(name, []).extend(split_list(values))
-    arguments: dict[str, Any] = given(reading) | {"keep": keep, "decimal": _MARKS[reading.decimal]}
-    return read_table(arguments.pop("table"), **arguments)
-
-
 def load(
-    reading: options.Reading,
+    reading: Reading,
     preparation: options.Preparation,
     model: options.Model,
     validation: options.Validation,

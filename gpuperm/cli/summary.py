@@ -9,23 +9,9 @@ from gpuperm.cli.console import heading, say, show_table
 from gpuperm.datasets import Network
 from gpuperm.results import FeatureResult, ModelResult, strongest
 from gpuperm.spectra import axis_of, intervals, spell
-from gpuperm.tables import Table
 from gpuperm.tables.naming import listing
-from gpuperm.tables.table import outline
 
 _TOP_ANNOTATIONS, _MOST_INTERVALS = 3, 24
-
-
-def show_inspection(table: Table) -> None:
-    say(*table.describe(most=None))
-    if table.metadata is not None:
-        heading("Known of each sample, for --response, --keep, --blocks and --groups")
-        say(*(f"  {outline(values)}" for _, values in table.metadata.items()))
-    heading("The first measurements")
-    corner = table.X.iloc[:5, :5]
-    show_table(
-        ["sample", *corner.columns], ([name, *map(repr, values)] for name, *values in corner.itertuples())
-    )
 
 
 def show_features(result: FeatureResult, annotations: pd.DataFrame | None) -> None:
