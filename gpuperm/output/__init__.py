@@ -1,6 +1,6 @@
 """Write a run to a folder (tables, figures, report and stored arrays), and read it back."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -9,8 +9,9 @@ import pandas as pd
 
 from gpuperm import figures
 from gpuperm.output import archive, report, spreadsheet, summary
-from gpuperm.output.folder import ARCHIVE, FIGURES, REPORT, SUMMARY, check_folder, write_files
+from gpuperm.output.folder import ARCHIVE, FIGURES, REPORT, check_folder, write_files
 from gpuperm.output.methods import methods_paragraph
+from gpuperm.output.ownership import SUMMARY
 from gpuperm.results import FeatureResult, ModelResult, Result
 
 __all__ = ["check_folder", "load", "methods_paragraph", "save", "write_run"]
@@ -31,6 +32,7 @@ def write_run(
     annotations: pd.DataFrame | None = None,
     source: Mapping[str, Any] | None = None,
     overwrite: bool = False,
+    inputs: Collection[str | PathLike[str]] = (),
 ) -> None:
     """Write one or both tests of a data set to `folder`.
 
@@ -41,13 +43,14 @@ def write_run(
     source
         Plain JSON: ``table`` (a file's name), ``read`` (sentences on what was read), ``preparation``
         (sentences for the methods paragraph) and ``command``.
+    inputs
+        The files that the run read, which are never replaced.
     """
     results = {
         test: result for test, result in (("features", features), ("model", model)) if result is not None
     }
     if not results:
         raise ValueError("There is nothing to write. Give a feature result, a model result, or both.")
-    check_folder(folder, overwrite)
 
     files, drawings = {}, {}
     table = None if features is None else spreadsheet.feature_table(features, annotations)
@@ -62,8 +65,8 @@ def write_run(
             drawings[kind] = encoded["svg"]
     files[REPORT] = report.render(features, model, table=table, drawings=drawings, source=source or {})
     files[ARCHIVE] = archive.pack(results)
-    files[SUMMARY] = summary.run_json(results, source, [*files, SUMMARY])
-    write_files(folder, files, overwrite)
+    files[SUMMARY] = summary.run_json(results, source, files)
+    write_files(folder, files, overwrite, inputs)
 
 
 def load(folder: str | PathLike[str], test: str | None = None) -> Result:

@@ -1,9 +1,8 @@
 """The content of run.json: settings, seed, versions and headline numbers."""
 
-import json
 import math
 import platform
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import fields
 from importlib.metadata import version
 from typing import Any
@@ -12,12 +11,15 @@ import numpy as np
 
 from gpuperm._version import __version__
 from gpuperm.output.archive import FORMAT_VERSION
+from gpuperm.output.ownership import seal
 from gpuperm.results import FeatureResult, ModelResult, Result
 
 _LIBRARIES = ("numpy", "scipy", "numba", "scikit-learn", "pandas", "matplotlib")
 
 
-def run_json(results: Mapping[str, Result], source: Mapping[str, Any] | None, files: Iterable[str]) -> bytes:
+def run_json(
+    results: Mapping[str, Result], source: Mapping[str, Any] | None, files: Mapping[str, bytes]
+) -> bytes:
     """Strict JSON. The seed and settings at the top are those of the first result."""
     main = next(iter(results.values()))
     versions = {name: version(name) for name in _LIBRARIES}
@@ -28,9 +30,8 @@ def run_json(results: Mapping[str, Result], source: Mapping[str, Any] | None, fi
         "settings": main.settings,
         "source": source,
         **{test: _headlines(result) for test, result in results.items()},
-        "files": sorted(files),
     }
-    return json.dumps(_plain(run), indent=2, allow_nan=False).encode() + b"\n"
+    return seal(_plain(run), files)
 
 
 def _headlines(result: Result) -> dict[str, Any]:

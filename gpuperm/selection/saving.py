@@ -1,12 +1,13 @@
 """Write a comparison to a folder."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from os import PathLike
 from typing import Any
 
 from gpuperm.figures import to_files
 from gpuperm.output import spreadsheet, summary
-from gpuperm.output.folder import FIGURES, SUMMARY, write_files
+from gpuperm.output.folder import FIGURES, write_files
+from gpuperm.output.ownership import SUMMARY
 from gpuperm.selection.result import Comparison
 
 
@@ -16,11 +17,12 @@ def save(
     *,
     overwrite: bool,
     source: Mapping[str, Any] | None = None,
+    inputs: Collection[str | PathLike[str]] = (),
 ) -> None:
     files = {
         "comparison.csv": spreadsheet.to_csv(result.to_frame().reset_index()),
         "frequencies.csv": spreadsheet.to_csv(result.frequencies.reset_index()),
         **{f"{FIGURES}/frequencies.{kind}": content for kind, content in to_files(result.plot()).items()},
     }
-    files[SUMMARY] = summary.run_json({"comparison": result}, source, [*files, SUMMARY])
-    write_files(folder, files, overwrite)
+    files[SUMMARY] = summary.run_json({"comparison": result}, source, files)
+    write_files(folder, files, overwrite, inputs)
