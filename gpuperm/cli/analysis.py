@@ -12,16 +12,11 @@ import pandas as pd
 import gpuperm
 from gpuperm.cli import options, summary
 from gpuperm.cli.console import heading, say
+from gpuperm.cli.destinations import model_checkpoint
 from gpuperm.cli.options import given
 from gpuperm.cli.study import Study
+from gpuperm.execution.checkpoint import CheckpointError
 from gpuperm.results import FeatureResult, ModelResult
-
-
-def check_output(run: options.Run) -> None:
-    if run.out is not None:
-        from gpuperm.output import check_folder
-
-        check_folder(run.out, run.overwrite)
 
 
 def build_model(model: options.Model, study: Study, choose_counts: bool = False) -> Any:
@@ -51,21 +46,33 @@ def run_both_tests(
     estimator = build_model(model, study)
     settings = given(test)
     settings = {**(gpuperm.PUBLISHED if settings.pop("published") else {}), **settings}
+    model_run = replace(run, checkpoint=run.checkpoint and model_checkpoint(run.checkpoint))
+
+    def test_model(validation: options.Validation) -> ModelResult | str:
+        """The verdict, or why the data allow none."""
+        try:
+            return run_model_test(study, estimator, validation, model_run, model_permutations)
+        except CheckpointError:
+            raise
+        except ValueError as error:
+            return f"The model test could not run: {error}"
+
+    # A model test that has a checkpoint goes first, so that one from another run is refused at once.
+    resumes = model_run.checkpoint is not None and model_run.checkpoint.exists()
+    verdict = test_model(validation) if validation is not None and resumes else None
     with _shared(study, run) as shared:
         features = gpuperm.feature_test(model=estimator, **settings, **shared)
     features = _as_measured(features, study)
     summary.show_features(features, study.table.annotations)
     if validation is None:
         return features, None
-    if run.checkpoint is not None:
-        run = replace(run, checkpoint=run.checkpoint.with_name(f"{run.checkpoint.name}.model"))
-    try:
-        return features, run_model_test(study, estimator, validation, run, model_permutations, features.notes)
-    except ValueError as error:
-        reason = f"The model test could not run: {error}"
+    verdict = verdict or test_model(validation)
+    if isinstance(verdict, str):
         heading("Model")
-        say(reason)
-        return replace(features, notes=(*features.notes, reason)), None
+        say(verdict)
+        return replace(features, notes=(*features.notes, verdict)), None
+    summary.show_model(verdict, features.notes)
+    return features, verdict
 
 
 def run_model_test(
@@ -74,7 +81,6 @@ def run_model_test(
     validation: options.Validation,
     run: options.Run,
     n_permutations: int | None,
-    said: Collection[str] = (),
 ) -> ModelResult:
     settings = {
         "cv": study.folds(validation.cv),
@@ -85,13 +91,16 @@ def run_model_test(
         settings["n_repeats"] = 1
     settings = {name: value for name, value in settings.items() if value is not None}
     with _shared(study, run) as shared:
-        verdict = gpuperm.model_test(model=estimator, **settings, **shared)
-    summary.show_model(verdict, said)
-    return verdict
+        return gpuperm.model_test(model=estimator, **settings, **shared)
 
 
 def write(
-    study: Study, run: options.Run, command: str, features: FeatureResult | None, model: ModelResult | None
+    study: Study,
+    run: options.Run,
+    command: str,
+    features: FeatureResult | None,
+    model: ModelResult | None,
+    inputs: Collection[str] = (),
 ) -> None:
     if run.out is None:
         return
@@ -111,6 +120,7 @@ def write(
         annotations=table.annotations,
         source=source,
         overwrite=run.overwrite,
+        inputs=inputs,
     )
     say("", f"Results are in {run.out}. Open {run.out / 'report.html'} in a browser.")
 

@@ -43,9 +43,10 @@ def _typed(context: typer.Context) -> str:
 def demo(context: typer.Context, model: options.Model, test: options.FeatureTest, run: options.Run) -> None:
     """Analyse a simulated network whose relevant features are known."""
     from gpuperm.cli import analysis, summary
+    from gpuperm.cli.destinations import check_destinations
     from gpuperm.cli.study import simulate
 
-    analysis.check_output(run)
+    check_destinations(run, ["features", "model"])
     network, study = simulate(model, run)
     features, verdict = analysis.run_both_tests(study, model, test, options.Validation(), run)
     summary.show_layers(network, features)
@@ -67,14 +68,16 @@ def features(
 ) -> None:
     """Find the features that matter, and test the model that found them."""
     from gpuperm.cli import analysis
+    from gpuperm.cli.destinations import check_destinations, files_read
     from gpuperm.cli.study import load
 
-    analysis.check_output(run)
+    inputs = files_read(reading)
+    check_destinations(run, ["features", "model"] if model_test else ["features"], inputs)
     study = load(reading, preparation, model, validation)
     results = analysis.run_both_tests(
         study, model, test, validation if model_test else None, run, model_permutations
     )
-    analysis.write(study, run, _typed(context), *results)
+    analysis.write(study, run, _typed(context), *results, inputs)
 
 
 @app.command()
@@ -89,14 +92,17 @@ def model(
     n_permutations: options.ModelPermutations = None,
 ) -> None:
     """Test whether a model is better than chance."""
-    from gpuperm.cli import analysis
+    from gpuperm.cli import analysis, summary
+    from gpuperm.cli.destinations import check_destinations, files_read
     from gpuperm.cli.study import load
 
-    analysis.check_output(run)
+    inputs = files_read(reading)
+    check_destinations(run, ["model"], inputs)
     study = load(reading, preparation, model, validation)
     estimator = analysis.build_model(model, study, choose_counts=True)
     verdict = analysis.run_model_test(study, estimator, validation, run, n_permutations)
-    analysis.write(study, run, _typed(context), None, verdict)
+    summary.show_model(verdict, ())
+    analysis.write(study, run, _typed(context), None, verdict, inputs)
 
 
 app.command()(compare)

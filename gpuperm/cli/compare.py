@@ -52,13 +52,15 @@ def compare(
 ) -> None:
     """Compare selection methods on held-out samples."""
     from gpuperm import selection
+    from gpuperm.cli.destinations import files_read
     from gpuperm.cli.study import load
     from gpuperm.output import check_folder
     from gpuperm.selection.saving import save
     from gpuperm.tables.naming import split_list
 
+    inputs = files_read(reading)
     if out is not None:
-        check_folder(out, overwrite)
+        check_folder(out, overwrite, tests=["comparison"], inputs=inputs)
     study = load(reading, preparation, options.Model(missing=settings.missing), options.Validation())
     table, size = study.table, settings.test_size
     result = selection.compare(
@@ -83,6 +85,7 @@ def compare(
             result,
             out,
             overwrite=overwrite,
+            inputs=inputs,
             source=source | {"command": shlex.join(["gpuperm", *context.obj])},
         )
         say("", f"Results are in {out}.")

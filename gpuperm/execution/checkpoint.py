@@ -29,6 +29,10 @@ SAVING_SHARE = 0.01
 Section = dict[str, np.ndarray]
 
 
+class CheckpointError(ValueError):
+    """A run's work cannot be kept or resumed, which says nothing of whether the test suits the data."""
+
+
 def digest(arrays: Iterable[np.ndarray]) -> str:
     state = hashlib.sha256()
     for array in arrays:
@@ -42,11 +46,11 @@ class Checkpoint:
     def __init__(self, path: str | os.PathLike[str] | None) -> None:
         if not isinstance(path, str | os.PathLike | None):
             raise ValueError(f"checkpoint must be the path of a file, or None, not {path!r}.")
-        self.path = None if path is None else Path(path)
+        self.path = None if path is None else Path(path).expanduser()
         self.header: dict[str, Any] = {}
         self.sections: dict[str, Section] = {}
         self._save_at = 0.0
-        if self.path is not None and os.path.exists(self.path):
+        if self.path is not None and os.path.lexists(self.path):
             self._read(self.path)
 
     def claim(self, seed: int, settings: dict[str, Any], data: Callable[[], str], count: int | None) -> None:
@@ -82,7 +86,9 @@ class Checkpoint:
             with nullcontext() if self.path is None else _interrupts_deferred():
                 yield
         except MemoryError:  # unlike a batch, half a change cannot be tried again
-            raise ValueError("Memory ran out while counts were recorded. Free some, and run again.") from None
+            raise CheckpointError(
+                "Memory ran out while counts were recorded. Free some, and run again."
+            ) from None
         if time.monotonic() >= self._save_at:
             self.save()
 
@@ -115,7 +121,9 @@ class Checkpoint:
             partial.replace(self.path)
         except OSError as error:
             kept = " The last checkpoint there is whole." if os.path.exists(self.path) else ""
-            raise ValueError(f"Cannot write the checkpoint {self.path}: {error.strerror}.{kept}") from None
+            raise CheckpointError(
+                f"Cannot write the checkpoint {self.path}: {error.strerror}.{kept}"
+            ) from None
         finally:
             with suppress(OSError):
                 partial.unlink()
@@ -131,7 +139,11 @@ class Checkpoint:
                 arrays = dict(archive) if is_whole else {}
             self.header = json.loads(str(arrays.pop("header")))
             is_ours, is_newer = self.header["format"] == FORMAT, self.header["version"] > VERSION
-            is_ours &= is_newer or self.header["arrays"] == list(arrays)
+            is_ours &= is_newer or (
+                self.header["arrays"] == list(arrays)
+                and self.header.keys() >= {"seed", "data", "count", "finished"}
+                and "test" in self.header["settings"]
+            )
         except Exception:  # zipfile, zlib, NumPy and json each raise their own kinds
             is_ours = False
         if not is_ours:
@@ -142,8 +154,8 @@ class Checkpoint:
             name, _, field = key.rpartition("/")
             self.sections.setdefault(name, {})[field] = array
 
-    def _refusal(self, reason: str) -> ValueError:
-        return ValueError(
+    def _refusal(self, reason: str) -> CheckpointError:
+        return CheckpointError(
             f"The checkpoint {self.path} {reason}. It was left as it is; name another file, or remove it."
         )
 
