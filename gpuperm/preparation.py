@@ -8,9 +8,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from gpuperm.inputs.missing import MIN_OBSERVED, fill_values
+from gpuperm.inputs.history import History
+from gpuperm.inputs.missing import MIN_OBSERVED, empty_rows, fill_values
 from gpuperm.inputs.options import check_choice
+from gpuperm.inputs.samples import with_names
 from gpuperm.spectra import axis_of, gaps
+from gpuperm_kernels.columns import feature_blocks
 
 _FILLS = {
     "auto": "half the feature's minimum (its median, if it had values of 0 or less)",
@@ -28,7 +31,8 @@ class Prepared:
     Attributes
     ----------
     X
-        A feature that is not `usable` is left as it came, so that the tests pass over it too.
+        A feature that is not `usable` is left as it came, so that the tests pass over it too. The
+        tests also read from it what was done, so they report fold changes and gaps as measured.
     n_missing, status
         Per feature, before imputation. The status is ``usable``, ``constant`` or ``too_few_values``.
     steps
@@ -78,23 +82,23 @@ def prepare(
     """
     check_choice("normalize", normalize or "sum", ("sum", "pqn"))
     frame = _as_frame(X)
-    raw = frame.to_numpy(dtype=float, na_value=np.nan)
-    if np.isinf(raw).any():
-        raise ValueError(f"{_first_cell(frame, np.isinf(raw))} is infinite. Replace it by a number or NaN.")
-    absent = np.isnan(raw)
-    status = _status(raw, missing)
+    n_missing, status = _survey(frame, missing)
     usable = status == "usable"
     if not usable.any():
         raise ValueError(
             f"No feature varies and has {MIN_OBSERVED} values. Check what was read, with inspect."
         )
-    # One memory order for every layout of the file, so that sums agree to the last digit.
-    values = np.array(raw, order="C")
     counts = {why: np.count_nonzero(status == name) for name, why in _UNUSABLE.items()}
     steps = [f"Features that {why} ({count:,}) were left out." for why, count in counts.items() if count]
+    if not (normalize or log or snv or impute) and derivative is None:  # a mapped file stays on disk
+        return Prepared(X=frame.copy(deep=False), n_missing=n_missing, status=status, steps=tuple(steps))
 
+    raw = frame.to_numpy(dtype=float, na_value=np.nan)
+    # One memory order for every layout of the file, so that sums agree to the last digit.
+    values, absent, dilutions = np.array(raw, order="C"), np.isnan(raw), None
     if normalize is not None:
-        values /= _dilutions(values, normalize, frame.index)[:, None]
+        dilutions = _dilutions(values, normalize, frame.index)
+        values /= dilutions[:, None]
         by = "its total" if normalize == "sum" else "its probabilistic quotient to the median sample (PQN)"
         steps.append(f"Each sample was divided by {by}.")
     if log and (values < 0).any():
@@ -134,12 +138,15 @@ def prepare(
 
     values[:, ~usable] = raw[:, ~usable]
     prepared = pd.DataFrame(values, frame.index, frame.columns, copy=False)
-    return Prepared(X=prepared, n_missing=absent.sum(axis=0), status=status, steps=tuple(steps))
+    scale = "other" if snv or derivative else "log2" if log else "linear" if normalize else None
+    History(scale, n_missing, status, dilutions, empty_rows(raw)).attach(prepared)
+    return Prepared(X=prepared, n_missing=n_missing, status=status, steps=tuple(steps))
 
 
 def _as_frame(X: pd.DataFrame | ArrayLike) -> pd.DataFrame:
     if np.ndim(X) != 2 or 0 in np.shape(X):
         raise ValueError(f"X has the shape {np.shape(X)}. Give a matrix of samples x features.")
+    X = with_names(X)
     frame = X if isinstance(X, pd.DataFrame) else pd.DataFrame(X).rename(columns="x{}".format)
     for name, dtype in frame.dtypes.items():
         if dtype.kind not in "biuf":
@@ -152,12 +159,22 @@ def _first_cell(frame: pd.DataFrame, where: np.ndarray) -> str:
     return f"The value of {frame.columns[j]} in sample {frame.index[i]}"
 
 
-def _status(values: np.ndarray, missing: str) -> np.ndarray:
-    """Judged on the values as measured, since normalising would make a constant vary."""
-    absent = np.isnan(values)
-    constant = np.ptp(np.where(absent, fill_values(values, missing), values), axis=0) == 0
-    too_few = (~absent).sum(axis=0) < MIN_OBSERVED
-    return np.select([too_few, constant], ["too_few_values", "constant"], "usable")
+def _survey(frame: pd.DataFrame, missing: str) -> tuple[np.ndarray, np.ndarray]:
+    """Each feature's gaps and status. Judged as measured, since normalising makes a constant vary."""
+    n_missing, is_constant = np.zeros(frame.shape[1], int), np.zeros(frame.shape[1], bool)
+    is_plain = frame.dtypes.nunique() == 1 and isinstance(frame.dtypes.iloc[0], np.dtype)
+    measured = frame.to_numpy() if is_plain else frame.to_numpy(dtype=float, na_value=np.nan)
+    for features in feature_blocks(np.arange(frame.shape[1]), len(frame)):
+        part = slice(features[0], features[-1] + 1)
+        values = np.asarray(measured[:, part], dtype=float)
+        if np.isinf(values).any():
+            cell = _first_cell(frame.iloc[:, part], np.isinf(values))
+            raise ValueError(f"{cell} is infinite. Replace it by a number or NaN.")
+        absent = np.isnan(values)
+        n_missing[part] = absent.sum(axis=0)
+        is_constant[part] = np.ptp(np.where(absent, fill_values(values, missing), values), axis=0) == 0
+    too_few = len(frame) - n_missing < MIN_OBSERVED
+    return n_missing, np.select([too_few, is_constant], ["too_few_values", "constant"], "usable")
 
 
 def _dilutions(values: np.ndarray, normalize: str, samples: pd.Index) -> np.ndarray:

@@ -1,5 +1,6 @@
 """What the two tests return."""
 
+import re
 from dataclasses import dataclass
 from os import PathLike
 from typing import TYPE_CHECKING, Any
@@ -29,7 +30,13 @@ FEATURE_COLUMNS = (
     "n_missing",
     "n_permutations",
     "status",
+    "higher_in",
+    "p_marginal_is_bound",
+    "p_permutation_is_bound",
+    "p_adjusted_is_bound",
 )
+
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 
 CORRECTION_NAMES = {
     "fdr_bh": "Benjamini-Hochberg false discovery rate",
@@ -38,6 +45,21 @@ CORRECTION_NAMES = {
     "bonferroni": "Bonferroni family-wise error rate",
     "max_t": "step-down max-T family-wise error rate",
 }
+
+
+def printable(text: str) -> str:
+    """Names come from users' files, and a terminal would obey the control characters in them."""
+    return _CONTROL.sub("?", text)
+
+
+def shown_columns(rows: pd.DataFrame) -> pd.DataFrame:
+    """The columns of a feature table that a summary shows. ``<=`` marks a p-value that is only a bound."""
+    shown = rows.filter(["response", "higher_in", "log2_fold_change", "effect", "coef", "z"])
+    shown = shown.loc[:, (shown.notna() & (shown != "")).any()]
+    marks = np.where(rows["p_adjusted_is_bound"], "<= ", "")
+    return shown.assign(
+        p_adjusted=[f"{mark}{p:.3g}" for mark, p in zip(marks, rows["p_adjusted"], strict=True)]
+    )
 
 
 def strongest(rows: pd.DataFrame) -> pd.DataFrame:
@@ -74,7 +96,7 @@ class Result:
 
     @property
     def positive_class(self) -> str | None:
-        """The class in which a feature with a positive coefficient is higher."""
+        """Of two classes, the one that is coded 1: a positive `effect` means higher in it."""
         return self.classes[1] if len(self.classes) == 2 else None
 
     def plot(self, kind: str | None = None, **options: Any) -> "Figure":
@@ -110,12 +132,14 @@ class FeatureResult(Result):
         The central 1 - alpha interval of the null, on the scale of `coef` (for VIP, of `statistic`).
     null_quantiles
         The null on the same scale, at equally spaced levels from 0 to 1 along a last axis.
-    p_is_bound
-        The test stopped once the feature was rejected, so `p_value` is an upper bound.
+    p_is_bound, p_marginal_is_bound, p_permutation_is_bound, p_adjusted_is_bound
+        Whether any of the feature's p-values is only an upper bound, and which. Drawing stops once a
+        feature is decided, so the true value can be far smaller.
     p_approx
         The two-sided normal tail of `z`. It never decides selection.
     effect, log2_fold_change
-        The correlation with y; and for two classes of positive values, the log ratio of their means.
+        The correlation with y; and for two classes, the log ratio of their means (geometric ones, if X
+        holds logarithms). It is NaN unless the scale of X is known.
     status
         ``tested``, ``filtered``, ``constant`` or ``too_few_values``.
     """
@@ -133,12 +157,26 @@ class FeatureResult(Result):
     null_high: np.ndarray
     null_quantiles: np.ndarray
     p_is_bound: np.ndarray
+    p_marginal_is_bound: np.ndarray
+    p_permutation_is_bound: np.ndarray
+    p_adjusted_is_bound: np.ndarray
     p_approx: np.ndarray
     effect: np.ndarray
     log2_fold_change: np.ndarray
     n_missing: np.ndarray
     n_permutations: np.ndarray
     status: np.ndarray
+
+    @property
+    def higher_in(self) -> np.ndarray:
+        """The class with the higher mean; of three or more, that class or ``others``. Empty for numbers.
+
+        The sign of `coef` can differ, because a coefficient also makes up for the other features.
+        """
+        if not self.classes:
+            return np.full(self.effect.shape, "")
+        lower, higher = self.classes if len(self.classes) == 2 else ("others", np.array(self.classes))
+        return np.where(self.effect > 1e-12, higher, np.where(self.effect < -1e-12, lower, ""))
 
     @property
     def rule(self) -> str:
@@ -165,13 +203,12 @@ class FeatureResult(Result):
             f"{frame['associated'].sum()} associated, {frame['selected'].sum()} selected ({self.rule})",
             f"{self.n_refits:,} refits, seed {self.seed}",
         ]
-        if self.positive_class is not None:
-            lines.append(f"A positive coef means higher in {self.positive_class}.")
         top = strongest(frame[frame["selected"]])
         if len(top):
-            shown = top.filter(["response", "coef", "z", "p_adjusted", "effect"])
-            lines.append(shown.to_string(float_format="{:.3g}".format))
-        return "\n".join([*lines, *self.notes])
+            shown = shown_columns(top).rename(index=printable)
+            shown = shown.map(lambda cell: printable(cell) if isinstance(cell, str) else cell)
+            lines += shown.to_string(float_format="{:.3g}".format).split("\n")
+        return "\n".join(map(printable, [*lines, *self.notes]))
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
@@ -186,8 +223,9 @@ class ModelResult(Result):
         1 - PRESS / SS: the mean over repeats of the cross-validation, and each repeat's.
     rmsecv
         In the units of y; with several responses, of the Y that the model saw.
-    auroc, misclassified
-        From the held-out predictions, averaged over repeats. None for a numeric response.
+    auroc, misclassified, class_errors, balanced_error
+        From the held-out predictions, averaged over repeats; None for a numeric response. `class_errors` is
+        the number misclassified in each class, and `balanced_error` the mean of the classes' error rates.
     null_correlation
         The absolute correlation of each permuted y with the real one.
     r2_intercept, q2_intercept
@@ -210,20 +248,24 @@ class ModelResult(Result):
     r2y: float
     q2: float
     rmsecv: float
-    auroc: float | None
-    misclassified: float | None
+    auroc: float | None = None
+    misclassified: float | None = None
+    balanced_error: float | None = None
+    class_errors: np.ndarray | None = None
     p_r2x: float
     p_r2y: float
     p_q2: float
     p_rmsecv: float
-    p_auroc: float | None
-    p_misclassified: float | None
+    p_auroc: float | None = None
+    p_misclassified: float | None = None
+    p_balanced_error: float | None = None
     null_r2x: np.ndarray
     null_r2y: np.ndarray
     null_q2: np.ndarray
     null_rmsecv: np.ndarray
-    null_auroc: np.ndarray | None
-    null_misclassified: np.ndarray | None
+    null_auroc: np.ndarray | None = None
+    null_misclassified: np.ndarray | None = None
+    null_balanced_error: np.ndarray | None = None
     null_correlation: np.ndarray
     q2_repeats: np.ndarray
     r2_intercept: float
@@ -259,10 +301,25 @@ class ModelResult(Result):
             return "an association, but the model does not predict"
         return "the model is better than chance"
 
+    def relation(self, p_value: float) -> str:
+        """``<=`` for a p-value that no random permutation reached, which is only a bound; otherwise ``=``."""
+        return "<=" if not self.settings["exact"] and p_value * (self.n_permutations + 1) < 1.5 else "="
+
+    @property
+    def errors_by_class(self) -> str | None:
+        """The errors of each class, in words."""
+        if self.class_errors is None:
+            return None
+        members = self.y.sum(axis=0)
+        sizes = [len(self.y) - members[0], members[0]] if len(self.classes) == 2 else members
+        each = zip(self.class_errors, sizes, self.classes, strict=True)
+        errors = ", ".join(f"{round(wrong, 1):g} of {size:g} {name}" for wrong, size, name in each)
+        return f"Misclassified when held out: {errors}. The balanced error rate is {self.balanced_error:.1%}."
+
     def to_frame(self) -> pd.DataFrame:
         """A row per measure: its value, p-value, and the mean and central 95% of its null."""
         rows = {}
-        for name in ("r2x", "r2y", "q2", "rmsecv", "auroc", "misclassified"):
+        for name in ("r2x", "r2y", "q2", "rmsecv", "auroc", "misclassified", "balanced_error"):
             null = getattr(self, f"null_{name}")
             if null is not None:
                 low, high = np.quantile(null, [0.025, 0.975])
@@ -273,11 +330,15 @@ class ModelResult(Result):
     def __repr__(self) -> str:
         spread = f" ± {self.q2_sd:.3f}" if len(self.q2_repeats) > 1 else ""
         lines = [
-            f"Model test: {self.verdict} (Q² = {self.q2:.3f}{spread}, p = {self.p_q2:.3g})",
+            f"Model test: {self.verdict} (Q² = {self.q2:.3f}{spread}, "
+            f"p {self.relation(self.p_q2)} {self.p_q2:.3g})",
             f"{self.settings['model']['name']} with {self.n_components} predictive and {self.n_orthogonal} "
             f"orthogonal components, {self.n_samples} samples x {len(self.features)} features",
             f"{self.n_permutations:,} permutations, seed {self.seed}",
         ]
         if self.positive_class is not None:
             lines.append(f"The positive class is {self.positive_class}.")
-        return "\n".join([*lines, self.to_frame().to_string(float_format="{:.3g}".format), *self.notes])
+        table = self.to_frame()
+        table["p_value"] = [f"{self.relation(p)} {p:.3g}".removeprefix("= ") for p in table["p_value"]]
+        lines += table.to_string(float_format="{:.3g}".format).split("\n")
+        return "\n".join(map(printable, [*lines, *filter(None, [self.errors_by_class]), *self.notes]))

@@ -51,10 +51,12 @@ def pls(X, Y, n_components, algorithm="simpls"):
     return (nipals if algorithm == "nipals" or Y.shape[1] == 1 else simpls)(X, Y, n_components)
 
 
-def vip(X, Y, n_components, algorithm="simpls"):
+def vip(X, Y, n_components, algorithm="simpls", n_features=None):
+    """Of the first `n_features` columns; any others are a ridge's."""
     _, W, T = pls(X, Y, n_components, algorithm)
+    W = W[:n_features] / np.linalg.norm(W[:n_features], axis=0)
     explained = ((Y.T @ T) ** 2).sum(axis=0) / (T**2).sum(axis=0)
-    return np.sqrt(X.shape[1] * (W**2 @ explained) / explained.sum())
+    return np.sqrt(len(W) * (W**2 @ explained) / explained.sum())
 
 
 def dosc(X, Y, n_orthogonal, tol=None, inverse=None):
@@ -71,8 +73,26 @@ def dosc(X, Y, n_orthogonal, tol=None, inverse=None):
     return X - T @ P.T, W, P
 
 
-def oplsr(X, Y, n_components, n_orthogonal, tol=None, algorithm="simpls"):
-    """Each statistic, features x responses, for centred X and Y."""
+def likeliest_ridge(X, Y, shares, n_directions=None):
+    """Of these shares of K's mean eigenvalue, the λ under which Y is most likely; 0 if there are none."""
+    m = n_directions or len(X) - 1
+    U, s, _ = np.linalg.svd(X)
+    w, squares = np.pad(s**2, (0, len(X) - len(s))), np.sum((U.T @ Y) ** 2, axis=1)
+    ridges = np.array(shares) * w.sum() / m
+    likelihoods = [-np.log(w[:m] + r).sum() - m * np.log(np.sum(squares / (w + r))) for r in ridges]
+    return ridges[np.argmax(likelihoods)] if len(shares) else 0.0
+
+
+def appended(X, ridge):
+    """X with the columns whose Gram matrix is the ridge."""
+    return np.hstack([X, ridge**0.5 * np.eye(len(X))]) if ridge else X
+
+
+def oplsr(X, Y, n_components, n_orthogonal, tol=None, algorithm="simpls", ridge=0.0):
+    """Each statistic, features x responses, for centred X and Y. `ridge` is λ itself."""
+    if ridge:
+        statistics = oplsr(appended(X, ridge), Y, n_components, n_orthogonal, tol, algorithm)
+        return {name: values[: X.shape[1]] for name, values in statistics.items()}
     inverse = pseudoinverse(X)
     Z, W, P = dosc(X, Y, n_orthogonal, tol, inverse)
     beta_a = pls(Z, Y, n_components, algorithm)[0]
@@ -96,13 +116,15 @@ def opls(X, Y, n_components, n_orthogonal):
     return to_filtered @ coefficients, np.column_stack([*scores, T])
 
 
-def refit(X, Y, replaced, n_components, n_orthogonal, tol=None, refit_osc=True, algorithm="simpls"):
+def refit(
+    X, Y, replaced, n_components, n_orthogonal, tol=None, refit_osc=True, algorithm="simpls", ridge=0.0
+):
     """The statistics after each column j in `replaced` is rearranged by the permutation `replaced[j]`."""
-    Z, W, P = dosc(X, Y, 0 if refit_osc else n_orthogonal, tol)
-    Z = Z.copy()
+    Z, W, P = dosc(appended(X, ridge), Y, 0 if refit_osc else n_orthogonal, tol)
+    Z, W, P = Z[:, : X.shape[1]].copy(), W[: X.shape[1]], P[: X.shape[1]]
     for feature, permutation in replaced.items():
         Z[:, feature] = Z[permutation, feature]
     if refit_osc:
-        return oplsr(Z, Y, n_components, n_orthogonal, tol, algorithm)
-    beta_a = pls(Z, Y, n_components, algorithm)[0]
+        return oplsr(Z, Y, n_components, n_orthogonal, tol, algorithm, ridge)
+    beta_a = pls(appended(Z, ridge), Y, n_components, algorithm)[0][: X.shape[1]]
     return {"beta_a": beta_a, "beta_b": beta_a - W @ (P.T @ beta_a)}

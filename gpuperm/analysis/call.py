@@ -3,8 +3,9 @@
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from itertools import chain
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -18,6 +19,8 @@ from gpuperm.inference.permutations import make_seed
 from gpuperm.inputs.samples import Samples
 from gpuperm_kernels.columns import BLOCK_VALUES
 
+Options = TypeVar("Options")
+
 
 class Call:
     def __init__(
@@ -27,6 +30,23 @@ class Call:
         self.backend, self.n_threads, self.progress = backend, thread_count(n_jobs), progress
         self.checkpoint = Checkpoint(checkpoint)
         self.seed = make_seed(self.checkpoint.header.get("seed") if random_state is None else random_state)
+        self.notes: tuple[str, ...] = ()
+
+    def as_begun(self, options: Options, defaults: dict[str, Any]) -> Options:
+        """Options left at these `defaults` go back to those that an older checkpoint began with."""
+        earlier = self.checkpoint.header.get("earlier_defaults", {})
+        kept = {
+            name: earlier[name]
+            for name in defaults.keys() & earlier
+            if getattr(options, name) == defaults[name]
+        }
+        if any(defaults[name] != value for name, value in kept.items()):
+            settings = ", ".join(f"{name}={value!r}" for name, value in earlier.items())
+            self.notes = (
+                "The defaults have changed since this checkpoint was begun. The run went on with the "
+                f"settings it began with ({settings}); start without the checkpoint to get today's.",
+            )
+        return replace(options, **kept)  # type: ignore[type-var]
 
     def claim(
         self, settings: dict[str, Any], count: int | None, samples: Samples, design: Design, *more: np.ndarray

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from gpuperm.analysis.feature_model import feature_settings, fit_feature_model
-from gpuperm.analysis.feature_options import STATISTICS, check_statistic
+from gpuperm.analysis.feature_model import feature_settings, fit_feature_model, with_chosen_counts
+from gpuperm.analysis.feature_options import STATISTICS, FeatureOptions, check_statistic
 from gpuperm.execution.batches import batches
 from gpuperm.execution.machine import blas_threads, check_memory, setup_threads, thread_count
 from gpuperm.execution.workers import check_backend, open_workers, run_in_order, until_it_fits
@@ -58,7 +58,8 @@ def null_coefficients(
     check_backend(backend)
     samples = collect(X, y, as_classes=is_classifier(model))
     samples = replace(samples, order=np.arange(len(samples.names)))  # the permutations are of positions
-    settings, n_responses = feature_settings(model, samples.response), len(samples.response.names)
+    settings, n_responses = feature_settings(model, samples), len(samples.response.names)
+    settings = with_chosen_counts(settings, samples)
     check_statistic(statistic, "feature", refit_osc, settings, n_responses)
     positions, orders = _positions(features, samples.features), _orders(permutations, len(samples.names))
     check_memory(
@@ -67,8 +68,9 @@ def null_coefficients(
         "Ask for it in parts.",
     )
     n_threads = thread_count(n_jobs)
+    options = FeatureOptions(statistic, "feature", 0.3, refit_osc, 0.05, 0.05, "none", 1, False, False)
     with blas_threads(setup_threads(samples.X.shape, n_threads)):
-        fitted = fit_feature_model(samples, make_design(samples, 0), settings)
+        fitted = fit_feature_model(samples, make_design(samples, 0, join_identical=False), settings, options)
         usable = fitted.matrix.usable
         pool = make_pool(
             fitted.observed, np.flatnonzero(np.isin(usable, positions)), STATISTICS[statistic], refit_osc

@@ -8,7 +8,7 @@ from gpuperm.analysis.call import Call
 from gpuperm.analysis.feature_model import FeatureModel
 from gpuperm.analysis.feature_options import STATISTICS, FeatureOptions
 from gpuperm.execution.checkpoint import digest
-from gpuperm.inference.corrections import lone_factor
+from gpuperm.inference.corrections import adjust, lone_factor
 from gpuperm.inference.counting import INTERVAL_DRAWS, Extent, Tally, tie_thresholds
 from gpuperm.inference.max_t import step_down
 from gpuperm.inference.nulls import ColumnNull, MarginalNull, RefitNull, ResponseNull, SubsetNull, fused_flops
@@ -25,6 +25,7 @@ from gpuperm.inference.selection import (
     run_filter,
     run_selection,
 )
+from gpuperm.inference.unequal_spread import tail_floors
 from gpuperm.inputs.matrix import row_squares
 from gpuperm_kernels.columns import blocks, feature_blocks
 from gpuperm_kernels.cpu.device import CpuDevice
@@ -42,8 +43,8 @@ class FeatureCounts:
     marginal: Tally
     refit: Tally
     outcome: Outcome
-    is_bound: np.ndarray
     correlation: np.ndarray
+    slopes: np.ndarray
     coef: np.ndarray
     statistic: np.ndarray
     scale: np.ndarray
@@ -65,12 +66,25 @@ def count_features(fitted: FeatureModel, options: FeatureOptions, call: Call) ->
         fitted.responses, observed.firsts, call.seed, options.most_enumerated
     )
     enumerated = np.full(columns.shape[1], permutations.count)
-    marginal_null = MarginalNull(columns, fitted.responses, permutations)
+    marginal_null = MarginalNull(
+        columns, fitted.responses, observed.firsts, permutations, options.equal_variance
+    )
     summaries = [
         (block @ marginal_null.responses, np.sqrt(row_squares(block))[:, None]) for block in blocks(columns)
     ]
     covariance, norms = map(np.concatenate, zip(*summaries, strict=True))
     correlation = covariance / norms
+    parts = feature_blocks(np.arange(len(norms)), len(observed.firsts))
+    as_observed = list(marginal_null.responses.T[..., None])
+    marginal_values = np.concatenate(
+        [marginal_null.read(CpuDevice(), part, as_observed)[..., 0] for part in parts]
+    )
+    floors = np.zeros_like(marginal_values)
+    if fitted.is_classes and not options.equal_variance and not permutations.count:
+        level = options.alpha / lone_factor(options.correction, floors.size)
+        floors = tail_floors(
+            columns, marginal_null.responses, marginal_null.free_shares, marginal_values, level
+        )
     coef = observed.coefficients(statistic) @ fitted.mixing
     with call.run(_expected_flops(fitted, options), columns) as run:
         extent = Extent(enumerated, options.count, MARGINAL_EXCEEDANCES)
@@ -78,8 +92,9 @@ def count_features(fitted: FeatureModel, options: FeatureOptions, call: Call) ->
             run,
             f"marginal {permutations.count}",
             marginal_null,
-            tie_thresholds(correlation, ROUNDING),
+            tie_thresholds(marginal_values, ROUNDING),
             extent,
+            floors=floors,
         )
         null: RefitNull
         if options.null == "response":
@@ -99,15 +114,17 @@ def count_features(fitted: FeatureModel, options: FeatureOptions, call: Call) ->
         extent = Extent(enumerated, options.count, REFIT_EXCEEDANCES)
         refit = Tally(run, name, null, tie_thresholds(values, rounding), extent, options.alpha)
         run_selection(marginal, refit, rule)
-        joint = [step_down(marginal), step_down(refit)] if options.correction == "max_t" else None
+        joint = None
+        if options.correction == "max_t":
+            joint = [np.maximum(step_down(marginal), adjust(floors, "holm")), step_down(refit)]
     outcome = rule.apply(marginal.p_values, refit.p_values, joint)
     draws = refit.draws * outcome.passed.any(axis=1)
     return FeatureCounts(
         marginal=marginal,
         refit=refit,
         outcome=outcome,
-        is_bound=rule.is_bound(marginal, refit),
         correlation=correlation,
+        slopes=covariance / np.linalg.norm(fitted.responses, axis=0),
         coef=coef,
         statistic=values,
         scale=scale,
@@ -146,7 +163,7 @@ def _response_null(
         return null, coef / np.where(lengths > 0, lengths, 1), lengths
     parts = feature_blocks(np.arange(len(coef)), len(observed.firsts))
     vip = np.concatenate(
-        [null.read(CpuDevice(), part, observed.fitted.T[..., None])[..., 0] for part in parts]
+        [null.read(CpuDevice(), part, list(observed.responses.T[..., None]))[..., 0] for part in parts]
     )
     return null, vip, np.ones((1, 1))
 

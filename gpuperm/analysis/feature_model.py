@@ -1,23 +1,24 @@
 """The model whose features are tested."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from gpuperm.analysis.feature_options import FeatureOptions
 from gpuperm.execution.machine import check_memory
 from gpuperm.inference.design import Design, check_y_moves
 from gpuperm.inputs.matrix import Matrix, center_within, prepare
 from gpuperm.inputs.model import ModelSettings, check_fits, least_components
-from gpuperm.inputs.response import Response
 from gpuperm.inputs.samples import Samples
+from gpuperm.validation import choose_counts
 from gpuperm_kernels.columns import HELD_VALUES
 from gpuperm_kernels.mixing import independent_responses
 from gpuperm_kernels.observed import Observed
 from gpuperm_kernels.spectrum import decompose
 
-NEAR_DUPLICATE = 0.2
-"""Two samples whose contrast is below this share of the median singular value dominate |K⁺x|."""
+WIDE_COMPONENTS = 4
+"""With fewer, the studentized coefficient selects most of what correlates with a cause in a spectrum."""
 
 VALUES_PER_TEST = 200
 """Counts, quantiles and result columns, with the copies made of them."""
@@ -31,34 +32,27 @@ class FeatureModel:
     observed: Observed
     responses: np.ndarray
     mixing: np.ndarray
-
-    def near_duplicates(self) -> np.ndarray:
-        """The units of wide X that nearly repeat another of their stratum."""
-        (n_units, n_features), spectrum = self.observed.columns.shape, self.observed.spectrum
-        if n_features < n_units:
-            return np.empty(0, int)
-        firsts, scores = self.observed.firsts, spectrum.vectors * spectrum.singular_values
-        gram = scores @ scores.T
-        halves = np.diag(gram) / 2
-        is_near = (
-            halves[:, None] + halves - gram < (NEAR_DUPLICATE * np.median(spectrum.singular_values)) ** 2
-        )
-        return np.flatnonzero(np.sum(is_near & (firsts[:, None] == firsts), axis=1) > 1)
+    is_classes: bool
+    settings: ModelSettings
 
 
-def feature_settings(model: Any, response: Response) -> ModelSettings:
+def feature_settings(model: Any, samples: Samples) -> ModelSettings:
     if model is None:
-        return ModelSettings("OPLSR", max(2, least_components(response)), 1)
-    settings = ModelSettings.of(model)
-    if settings.is_automatic:
-        raise ValueError(
-            'The feature test needs fixed component counts, not "auto". model_test(X, y, model) reports the '
-            "counts that cross-validation chooses."
-        )
-    return settings.for_response(response)
+        return ModelSettings("OPLSR", None, 1, ridge="auto")
+    return ModelSettings.of(model).for_response(samples.response)
 
 
-def fit_feature_model(samples: Samples, design: Design, model: ModelSettings) -> FeatureModel:
+def with_chosen_counts(model: ModelSettings, samples: Samples) -> ModelSettings:
+    """The counts are chosen once. That looks at y, which the marginal test makes harmless."""
+    if not model.is_automatic:
+        return model
+    n_components, n_orthogonal = choose_counts(samples, model)
+    return replace(model, n_components=n_components, n_orthogonal=n_orthogonal)
+
+
+def fit_feature_model(
+    samples: Samples, design: Design, model: ModelSettings, options: FeatureOptions
+) -> FeatureModel:
     n_units, (_, n_features), response = len(design.firsts), samples.X.shape, samples.response
     rank = min(n_units, n_features)
     check_memory(
@@ -76,8 +70,18 @@ def fit_feature_model(samples: Samples, design: Design, model: ModelSettings) ->
     matrix = prepare(samples, design.rows, design.firsts, model.scale, model.missing, design.averaging)
     spectrum = decompose(matrix.columns, len(np.unique(design.firsts)), matrix.offsets[model.scale])
     independent, mixing = independent_responses(responses)
+    if model.name == "OPLSR" and model.n_components is None:
+        is_studentized = options.resolved(matrix.columns.shape, model.tol).statistic == "studentized"
+        is_deep = is_studentized and model.ridge != 0 and matrix.columns.shape[1] >= n_units
+        most = min(WIDE_COMPONENTS, spectrum.rank - model.n_orthogonal) if is_deep else 0
+        model = replace(model, n_components=max(2, least_components(response), most))
     recipe = model.recipe(model.n_components or len(mixing), model.n_orthogonal, len(mixing))
     check_fits(recipe, spectrum.singular_values, len(mixing))
     return FeatureModel(
-        matrix, Observed(matrix.columns, spectrum, independent, recipe, design.firsts), responses, mixing
+        matrix,
+        Observed(matrix.columns, spectrum, independent, recipe, design.firsts),
+        responses,
+        mixing,
+        bool(response.classes),
+        model,
     )

@@ -14,7 +14,7 @@ from gpuperm.inference.selection import (
     Rule,
 )
 from gpuperm.inputs.model import ModelSettings
-from gpuperm.inputs.options import check_choice, check_count, check_share
+from gpuperm.inputs.options import check_choice, check_count, check_flag, check_share
 from gpuperm_kernels.recipe import Statistic
 
 STATISTICS = {
@@ -37,6 +37,8 @@ class FeatureOptions:
     alpha: float
     correction: str
     n_permutations: Any
+    equal_variance: bool
+    join_identical: bool
 
     def __post_init__(self) -> None:
         check_share("subset_fraction", self.subset_fraction, allow_one=True)
@@ -44,6 +46,8 @@ class FeatureOptions:
         check_share("alpha", self.alpha)
         check_choice("correction", self.correction, CORRECTIONS)
         check_count("n_permutations", self.n_permutations, or_auto=True)
+        check_flag("equal_variance", self.equal_variance)
+        check_flag("join_identical", self.join_identical)
         if self.correction == "max_t" and self.null != "response":
             raise ValueError(
                 'correction="max_t" needs null="response", the only null that is joint over the features.'
@@ -89,6 +93,11 @@ def check_statistic(
     if null == "response" and not refit_osc:
         raise ValueError(
             'With null="response" the filter must be refitted, because it looks at y; drop refit_osc=False.'
+        )
+    if null == "response" and model.is_automatic:
+        raise ValueError(
+            'With null="response" the counts cannot be "auto", because choosing them looks at y and no '
+            "marginal test makes up for that. Give fixed counts."
         )
     if model.is_opls and (statistic == "beta_a" or not refit_osc):
         raise ValueError('statistic="beta_a" and refit_osc=False belong to OPLSR; use that model.')

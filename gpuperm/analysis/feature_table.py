@@ -10,12 +10,23 @@ from gpuperm.analysis.feature_model import FeatureModel
 from gpuperm.analysis.feature_options import FeatureOptions
 from gpuperm.analysis.wording import resolution_sentence
 from gpuperm.inference.corrections import fewest_together
-from gpuperm.inputs.options import some
+from gpuperm.inference.selection import Rule
+from gpuperm.inputs.history import History
 
 
-def feature_columns(fitted: FeatureModel, counts: FeatureCounts, n_responses: int) -> dict[str, Any]:
+def feature_columns(
+    fitted: FeatureModel, counts: FeatureCounts, rule: Rule, history: History, fold_changes: np.ndarray
+) -> dict[str, Any]:
     matrix, outcome = fitted.matrix, counts.outcome
-    n_features = len(matrix.status)
+    n_features, n_responses = len(matrix.status), fitted.responses.shape[1]
+    n_missing, status = matrix.n_missing, matrix.status
+    if history.n_missing is not None and history.status is not None:
+        n_missing, status = history.n_missing, np.where(history.status == "usable", status, history.status)
+    bounds = {
+        "p_marginal_is_bound": counts.marginal.is_bound,
+        "p_permutation_is_bound": counts.refit.is_bound & outcome.passed,
+        "p_adjusted_is_bound": rule.adjusted_is_bound(counts.marginal, counts.refit, outcome),
+    }
 
     def spread(values: np.ndarray, elsewhere: Any = np.nan) -> np.ndarray:
         """From usable features x (1 or all) responses to the shape of the result."""
@@ -44,13 +55,14 @@ def feature_columns(fitted: FeatureModel, counts: FeatureCounts, n_responses: in
         "null_low": spread(quantiles[..., -2]),
         "null_high": spread(quantiles[..., -1]),
         "null_quantiles": spread(quantiles[..., :-2]),
-        "p_is_bound": spread(counts.is_bound, False),
+        "p_is_bound": spread(np.any(list(bounds.values()), axis=0), False),
+        **{name: spread(flags, False) for name, flags in bounds.items()},
         "p_approx": spread(2 * ndtr(-np.abs(z))),
         "effect": spread(counts.correlation),
-        "log2_fold_change": spread(matrix.log2_fold_change[matrix.usable, None]),
-        "n_missing": per_feature(matrix.n_missing),
+        "log2_fold_change": spread(fold_changes[:, None]),
+        "n_missing": per_feature(n_missing),
         "n_permutations": spread(counts.refit.draws[:, None] * outcome.passed, 0),
-        "status": np.where(is_filtered, "filtered", per_feature(matrix.status)),
+        "status": np.where(is_filtered, "filtered", per_feature(status)),
     }
 
 
@@ -75,19 +87,3 @@ def resolution_note(fitted: FeatureModel, counts: FeatureCounts, options: Featur
     else:
         return []
     return [resolution_sentence(smallest, count, is_design, consequence)]
-
-
-def duplicates_note(names: np.ndarray, statistic: str) -> list[str]:
-    """`names` are of the near-duplicate samples, and `statistic` is the one that was used."""
-    if not len(names):
-        return []
-    cause = (
-        f"Samples {some(names)} are duplicates or near-duplicates of another sample. Their small differences "
-        "dominate the standard errors"
-    )
-    if statistic != "studentized":
-        return [f"{cause}, so beta_b was tested in place of the studentized coefficient."]
-    return [
-        f"{cause}, so the studentized z ranks features poorly and may select nearly all associated features, "
-        'or none; the p-values stay valid. Use statistic="beta_b", or pass the copies as groups.'
-    ]

@@ -10,20 +10,30 @@ from numpy.typing import ArrayLike
 
 from gpuperm.analysis.call import Call
 from gpuperm.analysis.feature_counts import count_features
-from gpuperm.analysis.feature_model import FeatureModel, feature_settings, fit_feature_model
+from gpuperm.analysis.feature_model import feature_settings, fit_feature_model, with_chosen_counts
 from gpuperm.analysis.feature_options import FeatureOptions, check_statistic
-from gpuperm.analysis.feature_table import duplicates_note, feature_columns, resolution_note
+from gpuperm.analysis.feature_table import feature_columns, resolution_note
+from gpuperm.analysis.fold_changes import UNKNOWN_SCALE, known_scale, log2_fold_changes, stated_scale
 from gpuperm.analysis.wording import describe_model
 from gpuperm.execution.machine import blas_threads, setup_threads
 from gpuperm.execution.progress import show_progress
 from gpuperm.inference.design import make_design
 from gpuperm.inference.selection import MARGINAL_EXCEEDANCES, REFIT_EXCEEDANCES
+from gpuperm.inputs.copies import near_copies, near_copies_note
 from gpuperm.inputs.model import is_classifier
 from gpuperm.inputs.samples import collect
 from gpuperm.results import FeatureResult
 
 PUBLISHED: Any = MappingProxyType(
-    {"statistic": "beta_b", "null": "subset", "n_permutations": 999, "correction": "none"}
+    {
+        "statistic": "beta_b",
+        "null": "subset",
+        "n_permutations": 999,
+        "correction": "none",
+        "equal_variance": True,
+        "ridge": 0,
+        "join_identical": False,
+    }
 )
 """The options that give Lee and Lee's procedure: ``feature_test(X, y, **PUBLISHED)``."""
 
@@ -41,6 +51,10 @@ def feature_test(
     alpha: float = 0.05,
     correction: str = "fdr_bh",
     n_permutations: int | Literal["auto"] = "auto",
+    equal_variance: bool = False,
+    ridge: float | None = None,
+    measured_as: str = "auto",
+    join_identical: bool = True,
     blocks: Any = None,
     groups: Any = None,
     positive_class: Any = None,
@@ -59,11 +73,12 @@ def feature_test(
     y
         Numbers, class labels, or several numeric columns. A pandas y is joined to a pandas X by index.
     model
-        An `OPLSR` (the default), `PLS`, `OPLS`, `PLSDA` or `OPLSDA`. Only its parameters are read.
+        An `OPLSR` (the default), `PLS`, `OPLS`, `PLSDA` or `OPLSDA`. Only its parameters are read. Counts
+        that are ``"auto"`` are chosen once, by cross-validation.
     statistic
         ``"studentized"`` (beta_b over its standard error), ``"beta_b"``, ``"beta_a"``, or with the
-        response null ``"vip"``. ``"auto"`` is the first for wide X without near-duplicate samples and with
-        DOSC refitted and uncut; otherwise beta_b.
+        response null ``"vip"``. ``"auto"`` is the first for wide X with DOSC refitted and uncut;
+        otherwise beta_b.
     null
         What each refit permutes: one ``"feature"``, a ``"subset"`` of those past the filter, or the
         ``"response"``.
@@ -78,6 +93,16 @@ def feature_test(
         or, with the response null, ``"max_t"``; or per feature by ``"none"``.
     n_permutations
         Draws per feature. ``"auto"`` draws until each feature is decided.
+    equal_variance
+        True makes the marginal test one of the plain covariance, which is not valid if the classes differ
+        in spread. By default it is studentized, as Welch's t is.
+    ridge
+        Takes the place of an OPLSR model's ``ridge="auto"``. `PUBLISHED` sets it to 0.
+    measured_as
+        The scale of X, for fold changes: ``"linear"``, ``"log2"``, ``"log10"`` or ``"ln"``. ``"auto"`` knows
+        what `prepare` did, and that very large values are not logarithms; otherwise it gives none.
+    join_identical
+        Whether identical rows count as one sample. False is for rows that are equal and yet independent.
     blocks
         Batches or strata, in one or several columns. Values move only within a block.
     groups
@@ -96,26 +121,51 @@ def feature_test(
         Whether to show a bar; by default on a terminal or in a notebook, for long work.
     """
     options = FeatureOptions(
-        statistic, null, subset_fraction, refit_osc, filter_alpha, alpha, correction, n_permutations
+        statistic,
+        null,
+        subset_fraction,
+        refit_osc,
+        filter_alpha,
+        alpha,
+        correction,
+        n_permutations,
+        equal_variance,
+        join_identical,
     )
     samples = collect(X, y, blocks, groups, positive_class, is_classifier(model))
-    response = samples.response
-    settings = feature_settings(model, response)
+    response, scale = samples.response, stated_scale(measured_as, samples.history.measured_as)
+    settings = feature_settings(model, samples)
+    if ridge is not None and settings.ridge == "auto":
+        settings = replace(settings, ridge=ridge)
     check_statistic(statistic, null, refit_osc, settings, len(response.names))
     with show_progress(progress) as bar:
         call = Call(random_state, backend, n_jobs, checkpoint, bar)
-        design = make_design(samples, call.seed)
+        options = call.as_begun(
+            options, {"equal_variance": False, "join_identical": True, "statistic": "auto"}
+        )
+        settings = call.as_begun(settings, {"ridge": "auto", "n_components": None})
+        design = make_design(samples, call.seed, options.join_identical)
+        chooses_counts = settings.is_automatic
         with blas_threads(setup_threads(samples.X.shape, call.n_threads)):
-            fitted = fit_feature_model(samples, design, settings)
-            options, twins = _resolve(options, fitted, call)
-            described = {"model": describe_model(settings), **asdict(options)}
+            settings = with_chosen_counts(settings, samples)
+            fitted = fit_feature_model(samples, design, settings, options)
+            options = options.resolved(fitted.matrix.columns.shape, fitted.observed.recipe.tol)
+            described = {"model": describe_model(fitted.settings), **asdict(options)}
             call.claim(
                 {"test": "feature", **described, "n_permutations": None}, options.count, samples, design
             )
             counts = count_features(fitted, options, call)
+    matrix, spectrum = fitted.matrix, fitted.observed.plain_spectrum
+    measured, fold_changes = known_scale(scale, matrix), np.full(len(matrix.usable), np.nan)
+    if len(response.classes) == 2:
+        differences = counts.slopes[:, 0] * response.unit / matrix.factors[matrix.usable]
+        fold_changes = log2_fold_changes(
+            measured, matrix, differences, design.per_unit(response.values).mean()
+        )
+    twins = near_copies(spectrum.vectors * spectrum.singular_values, len(matrix.usable), design.unit_groups)
     exceedances = {"refit": REFIT_EXCEEDANCES, "marginal": MARGINAL_EXCEEDANCES}
     return FeatureResult(
-        **feature_columns(fitted, counts, len(response.names)),
+        **feature_columns(fitted, counts, options.rule, samples.history, fold_changes),
         features=samples.features,
         responses=response.names,
         classes=response.classes,
@@ -125,6 +175,12 @@ def feature_test(
         settings={
             **described,
             **design.settings,
+            "chose_counts": chooses_counts,
+            "ridge": fitted.observed.spectrum.ridge
+            * fitted.observed.n_directions
+            / float(spectrum.eigenvalues.sum()),
+            "measured_as": measured,
+            "unequal_spread": bool(np.any(counts.marginal.floors)),
             "n_permutations": options.count or "auto",
             "exact": counts.is_exact,
             "stopping_exceedances": exceedances if options.count is None else None,
@@ -132,18 +188,11 @@ def feature_test(
             "backend": counts.refit.run.workers.name,
         },
         notes=(
+            *call.notes,
+            *samples.notes,
             *design.notes,
+            *near_copies_note(design.per_unit(samples.names)[twins]),
             *resolution_note(fitted, counts, options),
-            *duplicates_note(design.per_unit(samples.names)[twins], options.statistic),
+            *[UNKNOWN_SCALE] * (len(response.classes) == 2 and measured is None),
         ),
     )
-
-
-def _resolve(options: FeatureOptions, fitted: FeatureModel, call: Call) -> tuple[FeatureOptions, np.ndarray]:
-    """The options with "auto" decided, and the near-duplicates that would distort a studentized statistic."""
-    resolved = options.resolved(fitted.matrix.columns.shape, fitted.observed.recipe.tol)
-    twins = fitted.near_duplicates() if resolved.statistic == "studentized" else np.empty(0, int)
-    begun = call.checkpoint.header.get("settings", {}).get("statistic")  # a run goes on as it began
-    if len(twins) and options.statistic == "auto" and begun != "studentized":
-        resolved = replace(resolved, statistic="beta_b")
-    return resolved, twins

@@ -1,5 +1,6 @@
 """`model_test`: is the model better than chance?"""
 
+from dataclasses import asdict
 from os import PathLike
 from typing import Any
 
@@ -7,17 +8,19 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gpuperm.analysis.call import Call
-from gpuperm.analysis.model_measures import Measured, measure
+from gpuperm.analysis.model_measures import Measured, ModelOptions, measure
 from gpuperm.analysis.wording import describe_model, resolution_sentence
 from gpuperm.execution.machine import blas_threads, check_memory, setup_threads
 from gpuperm.execution.progress import show_progress
 from gpuperm.inference.counting import p_from_counts
 from gpuperm.inference.design import check_y_moves
 from gpuperm.inference.permutations import response_permutations
+from gpuperm.inputs.copies import near_copies, near_copies_note
 from gpuperm.inputs.model import ModelSettings, is_classifier
 from gpuperm.inputs.options import check_count, check_share
 from gpuperm.inputs.samples import Samples, collect
 from gpuperm.results import ModelResult
+from gpuperm.validation.candidates import MOST_COMPONENTS
 from gpuperm.validation.folds import make_folds
 from gpuperm.validation.problem import Problem
 
@@ -33,6 +36,9 @@ def model_test(
     n_repeats: int = 5,
     n_permutations: int = 9999,
     alpha: float = 0.05,
+    max_components: int = MOST_COMPONENTS,
+    boundary: str = "balanced",
+    join_identical: bool = True,
     blocks: Any = None,
     groups: Any = None,
     positive_class: Any = None,
@@ -49,19 +55,25 @@ def model_test(
 
     Parameters
     ----------
-    X, y, blocks, groups, positive_class, random_state, backend, n_jobs, checkpoint, progress
+    X, y, join_identical, blocks, groups, positive_class, random_state, backend, n_jobs, checkpoint, progress
         As in `feature_test`. A group always stays in one fold.
     model
         An `OPLS`, `PLS`, `OPLSR`, `OPLSDA` or `PLSDA`, whose counts may be ``"auto"``. The default is
         ``OPLS(n_orthogonal="auto")``, and ``PLS("auto")`` for several responses or classes.
     cv
-        A number of random folds; or fold labels or a scikit-learn splitter, used once, as given.
+        A number of random folds; ``"loo"`` to leave out one sample or group at a time; or fold labels or a
+        scikit-learn splitter, used once, as given.
     n_repeats
         How often random folds are drawn. The measures are means over the repeats.
     n_permutations
         If y has no more arrangements than this, all are enumerated.
     alpha
         The model is called better than chance if ``p_q2 <= alpha``.
+    max_components
+        Where the search for ``"auto"`` counts ends. It goes past 10 only while the model still improves.
+    boundary
+        Where classes are told apart: ``"balanced"`` is midway between their mean held-out predictions, and
+        ``"half"`` is at 0.5, as in `PLSDA.predict`, which favours the larger class.
     """
     check_count("n_permutations", n_permutations)
     check_share("alpha", alpha)
@@ -69,12 +81,19 @@ def model_test(
     settings = _settings(model, samples)
     with show_progress(progress) as bar:
         call = Call(random_state, backend, n_jobs, checkpoint, bar)
-        folds = make_folds(samples, cv, n_repeats, call.seed, X)
+        options = call.as_begun(
+            ModelOptions(max_components, boundary, join_identical),
+            asdict(ModelOptions(MOST_COMPONENTS, "balanced", True)),
+        )
+        settings = call.as_begun(settings, {"ridge": "auto"})
+        folds = make_folds(samples, cv, n_repeats, call.seed, X, options.join_identical)
         design = folds.design
         unit_responses = design.per_unit(samples.response.values)
         check_y_moves(unit_responses, design.firsts, samples.response.names)
         n_models = folds.n_folds + settings.is_automatic * folds.n_inner_sets
-        check_memory(80 * n_permutations, f"Keeping {n_permutations:,} permutations", "Lower n_permutations.")
+        check_memory(
+            160 * n_permutations, f"Keeping {n_permutations:,} permutations", "Lower n_permutations."
+        )
         with blas_threads(setup_threads(samples.X.shape, call.n_threads)):
             problem = Problem(samples, folds, settings, n_models + folds.n_folds)
         described = {
@@ -82,13 +101,18 @@ def model_test(
             "n_folds": folds.n_folds,
             "n_repeats": len(folds.labels),
             "folds": folds.kind,
+            "max_components": int(options.max_components),
+            "boundary": options.boundary,
+            "join_identical": bool(options.join_identical),
         }
         call.claim({"test": "model", **described}, int(n_permutations), samples, design, folds.labels)
         permutations, _ = response_permutations(unit_responses, design.firsts, call.seed, n_permutations)
         n_draws = permutations.count or int(n_permutations)
-        measured = measure(problem, folds, permutations, n_draws, n_models, call)
+        measured = measure(problem, folds, permutations, n_draws, n_models, options, call)
     # Per-sample arrays go back to the caller's order.
     back = np.argsort(design.rows)
+    scores = problem.whole.basis[:-1].T * problem.whole.singular_values
+    twins = design.rows[near_copies(scores, len(problem.matrix.usable), design.groups)]
     return ModelResult(
         **_tested_fields(measured, problem, permutations.count > 0),
         **{
@@ -117,7 +141,14 @@ def model_test(
             "imputation": problem.matrix.imputation,
             "backend": measured.backend,
         },
-        notes=(*design.notes, *_resolution_note(measured, permutations.count > 0, alpha)),
+        notes=(
+            *call.notes,
+            *samples.notes,
+            *design.notes,
+            *near_copies_note(samples.names[twins]),
+            *measured.notes,
+            *_resolution_note(measured, permutations.count > 0, alpha),
+        ),
     )
 
 
@@ -143,10 +174,10 @@ def _tested_fields(measured: Measured, problem: Problem, is_exact: bool) -> dict
     fields: dict[str, Any] = {"null_correlation": measured.null_correlation}
     for name, null in measured.nulls.items():
         value, unit = measured.observed[name], problem.response.unit if name == "rmsecv" else 1
-        if name in ("auroc", "misclassified") and not problem.response.classes:
-            fields |= dict.fromkeys([name, f"null_{name}", f"p_{name}"])
+        if np.isnan(null).any():  # a checkpoint of an earlier format did not count it
+            fields[name] = value
             continue
-        gain = value - null if name in ("rmsecv", "misclassified") else null - value
+        gain = value - null if name in ("rmsecv", "misclassified", "balanced_error") else null - value
         exceedances = np.count_nonzero(gain >= -TIE * (value if name == "rmsecv" else 1))
         p_value = float(p_from_counts(exceedances, len(null), is_exact))
         fields |= {name: value * unit, f"null_{name}": null * unit, f"p_{name}": p_value}

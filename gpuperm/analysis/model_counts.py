@@ -20,8 +20,8 @@ from gpuperm_kernels.device import Device
 from gpuperm_kernels.draws import sums_of_squares
 from gpuperm_kernels.mixing import unmixed
 
-MEASURES = ("q2", "rmsecv", "auroc", "misclassified")
-"""The first rows of what `validate` returns; each candidate's PRESS follows."""
+Measures = dict[str, np.ndarray]
+"""By name, with the draws along the last axis."""
 
 CACHED_RANK = 400
 LONGER_BATCHES = 3
@@ -38,11 +38,12 @@ class Job:
     units: np.ndarray
     mixing: np.ndarray
     class_means: np.ndarray | None
+    boundary: str
 
     @classmethod
-    def of(cls, fits: Any, problem: Problem, permutations: Shuffles | Arrangements) -> "Job":
+    def of(cls, fits: Any, problem: Problem, permutations: Shuffles | Arrangements, boundary: str) -> "Job":
         means = problem.means if problem.response.classes else None
-        return cls(fits, permutations, problem.responses, problem.units, problem.mixing, means)
+        return cls(fits, permutations, problem.responses, problem.units, problem.mixing, means, boundary)
 
     def draw(self, device: Device, start: int, stop: int) -> Array:
         """(q, rows, draws)."""
@@ -52,29 +53,31 @@ class Job:
             stacked[place] = column
         return stacked if len(self.units) == len(self.responses) else stacked[:, device.resident(self.units)]
 
-    def measure(self, device: Device, responses: Array, press: Array, residuals: Array) -> np.ndarray:
+    def measure(self, device: Device, responses: Array, press: Array, residuals: Array) -> Measures:
         xp = namespace(responses)
         chosen_press = sums_of_squares(residuals)
-        rows = [
-            1 - chosen_press / total_squares(responses),
-            xp.sqrt(chosen_press / (len(self.units) * self.mixing.shape[1])),
-        ]
-        if self.class_means is None:
-            rows += [xp.zeros_like(chosen_press)] * 2
-        else:
+        measures = {
+            "press": press,
+            "q2": 1 - chosen_press / total_squares(responses),
+            "rmsecv": xp.sqrt(chosen_press / (len(self.units) * self.mixing.shape[1])),
+        }
+        if self.class_means is not None:
             means = device.resident(self.class_means)[:, None, None]
             predictions = unmixed(device, responses - residuals, self.mixing)
             predictions += means
-            rows += classification(predictions, unmixed(device, responses, self.mixing) > 0.5 - means)
-        return device.download(xp.concatenate([xp.stack(rows), press]))
+            is_member = unmixed(device, responses, self.mixing) > 0.5 - means
+            measures |= classification(predictions, is_member, self.boundary)
+        return {name: device.download(values) for name, values in measures.items()}
 
 
-def validate(device: Device, job: Job, start: int, stop: int) -> np.ndarray:
+def validate(device: Device, job: Job, start: int, stop: int) -> Measures:
     responses = job.draw(device, start, stop)
-    return job.measure(device, responses, *job.fits(device, responses))
+    measures = job.measure(device, responses, *job.fits(device, responses))
+    measures.pop("class_errors", None)  # reported for the real y alone
+    return measures
 
 
-def fit_whole(device: Device, job: Job, start: int, stop: int, choices: np.ndarray) -> np.ndarray:
+def fit_whole(device: Device, job: Job, start: int, stop: int, choices: np.ndarray) -> Measures:
     """R²X and R²Y of each draw's chosen candidate, and its absolute correlation with the real y."""
     responses = job.draw(device, start, stop)
     xp, observed = namespace(responses), job.responses[job.units].T
@@ -83,8 +86,9 @@ def fit_whole(device: Device, job: Job, start: int, stop: int, choices: np.ndarr
         observed.size, -1
     )
     correlation = device.download(xp.abs(products) / xp.sqrt(total_squares(responses)))
-    shares = device.download(explained_shares(device, job.fits, responses))
-    return np.vstack([shares[:, choices, np.arange(len(choices))], correlation])
+    fits = next(fits for fits in job.fits if len(fits.places) > choices.max())
+    r2x, r2y = device.download(explained_shares(device, fits, responses))[:, choices, np.arange(len(choices))]
+    return {"r2x": r2x, "r2y": r2y, "correlation": correlation}
 
 
 def draw_cost(problem: Problem, candidates: Candidates, n_folds: int) -> Cost:
@@ -106,18 +110,13 @@ def accumulate(
     task: Task,
     job: Job,
     cost: Cost,
-    shape: tuple[int, int],
+    n_draws: int,
     turn: int = 0,
     more: Callable[[int, int], tuple[Any, ...]] = lambda start, stop: (),
-) -> np.ndarray:
-    """Add this turn's results for every draw to the named totals (rows x draws), and return those."""
-    n_rows, n_draws = shape
-    state = run.checkpoint.section(
-        f"{name} {job.permutations.count}", lambda: {"totals": np.zeros((n_rows, 0))}
-    )
+) -> Measures:
+    """Add this turn's measures for every draw to the named totals, and return those."""
+    state = run.checkpoint.section(f"{name} {job.permutations.count}", dict)
     with run.checkpoint.changing():
-        if (missing := n_draws - state["totals"].shape[1]) > 0:
-            state["totals"] = np.pad(state["totals"], [(0, 0), (0, missing)])
         done = state.setdefault(f"draws {turn}", np.array(0))
 
     def work() -> None:
@@ -128,10 +127,16 @@ def accumulate(
             run.workers, task, job, ((*ends, *more(*ends)) for ends in ranges)
         ):
             with run.checkpoint.changing():
-                state["totals"][:, start:stop] += values
+                for measure, part in values.items():
+                    totals = state.get(measure, part[..., :0])
+                    if missing := n_draws - totals.shape[-1]:
+                        state[measure] = np.concatenate(
+                            [totals, np.zeros((*part.shape[:-1], missing))], axis=-1
+                        )
+                    state[measure][..., start:stop] += part
                 done[...] = stop
             run.progress.advance(stop - start)
 
     run.progress.advance(int(done))
     until_it_fits(run.workers, work)
-    return state["totals"]
+    return {measure: totals for measure, totals in state.items() if totals.ndim}

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from gpuperm.inputs.matrix import row_squares
+from gpuperm.inputs.model import ridge_candidates
 from gpuperm.validation.cross_validation import Repeat
 from gpuperm.validation.problem import Problem
 from gpuperm_kernels.arrays import inverse_root
@@ -16,12 +17,14 @@ from gpuperm_kernels.cpu.device import CpuDevice
 from gpuperm_kernels.fold import Fold
 from gpuperm_kernels.mixing import independent_responses
 from gpuperm_kernels.recipe import Recipe
+from gpuperm_kernels.spectrum import Spectrum
 from gpuperm_kernels.stacked import diagonal
 
 
 def score_fields(problem: Problem, counts: tuple[int, int], repeat: Repeat) -> dict[str, Any]:
     model = problem.model
-    recipe = Recipe(*counts, model.is_opls, model.algorithm == "simpls", model.tol)
+    ridges = ridge_candidates(model.ridge, model.tol, counts[1])
+    recipe = Recipe(*counts, model.is_opls, model.algorithm == "simpls", model.tol, ridges)
     shows_orthogonal = counts[1] > 0 and (counts[0] == 1 or len(problem.mixing) == 1)
     names = ("predictive 1", "orthogonal 1" if shows_orthogonal else "predictive 2")[: min(2, sum(counts))]
     y = problem.responses[problem.units] @ problem.mixing
@@ -54,8 +57,7 @@ def _held_out_scores(
     if rotation is not None:
         responses, scores = rotation.forward(cpu, responses), rotation.forward(cpu, scores[None])[0]
     held_out = np.empty_like(scores)
-    for fits in repeat.outer:
-        fold = fits.fold
+    for fold in repeat.folds:
         found = leading(fold, responses)
         signs = np.where(np.sum(found * (fold.basis[:-1] @ scores[fold.train]), axis=0) < 0, -1, 1)
         held_out[fold.held_out] = fold.predictor @ found * signs
@@ -72,10 +74,14 @@ def _leading_scores(
     recipe = fold.capped(replace(recipe, n_components=min(2, recipe.n_components)), len(problem.mixing))
     shown = np.zeros((len(fold.singular_values), 2))
     if recipe.n_components:
-        values = fold.singular_values[:, None]
-        removed, components = diagonal.fit(values, fold.basis[:-1] @ independent_responses(y)[0], recipe)
+        values, y = fold.singular_values[:, None], independent_responses(y)[0]
+        y = y - np.outer(fold.ones[fold.train], fold.basis[-1] @ y)
+        spectrum = Spectrum(fold.basis[:-1].T, fold.singular_values, 0.0)
+        spectrum = spectrum.with_ridge(y, fold.n_directions, recipe.ridges)
+        removed, components = diagonal.fit(spectrum.singular_values[:, None], spectrum.vectors.T @ y, recipe)
         found = np.hstack(
             [components.scores[:, :1], removed[:, :1] if shows_orthogonal else components.scores[:, 1:]]
         )
+        found = found[: len(values)] * values**2 / (values**2 + spectrum.ridge)
         shown[:, : found.shape[1]] = found * inverse_root(np.square(found / values).sum(axis=0))
     return shown

@@ -8,7 +8,11 @@ from gpuperm.inputs.model import ModelSettings
 
 def describe_model(model: ModelSettings) -> dict[str, Any]:
     """The model's name and the parameters that it has."""
-    foreign = {"OPLSR": ["algorithm"], "PLS": ["n_orthogonal", "tol"], "OPLS": ["tol", "algorithm"]}
+    foreign = {
+        "OPLSR": ["algorithm"],
+        "PLS": ["n_orthogonal", "tol", "ridge"],
+        "OPLS": ["tol", "ridge", "algorithm"],
+    }
     lacking = foreign[model.name.removesuffix("DA")] + ["scale_y"] * model.is_classifier
     return {key: value for key, value in asdict(model).items() if key not in lacking}
 

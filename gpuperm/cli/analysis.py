@@ -6,29 +6,27 @@ from dataclasses import replace
 from importlib.util import find_spec
 from typing import Any
 
-import numpy as np
-import pandas as pd
-
 import gpuperm
 from gpuperm.cli import options, summary
 from gpuperm.cli.console import heading, say
 from gpuperm.cli.destinations import model_checkpoint
 from gpuperm.cli.options import given
 from gpuperm.cli.study import Study
-from gpuperm.execution.checkpoint import CheckpointError
+from gpuperm.execution.checkpoint import Checkpoint, CheckpointError
 from gpuperm.results import FeatureResult, ModelResult
 
 
 def build_model(model: options.Model, study: Study, choose_counts: bool = False) -> Any:
     """The estimator. With `choose_counts`, cross-validation chooses the counts that were not given."""
-    several = len(study.classes) > 2 or isinstance(study.table.y, pd.DataFrame)
-    name = model.model or ("oplsr" if not choose_counts else "pls" if several else "opls")
+    name = model.model or ("oplsr" if not choose_counts else "pls" if study.has_several_responses else "opls")
     estimator = getattr(gpuperm, name.upper())()
     parameters = given(replace(model, model=None))
     if foreign := sorted(parameters.keys() - estimator.get_params().keys()):
         raise ValueError(f"--{foreign[0].replace('_', '-')} does not apply to {name}. Use --model oplsr.")
     if choose_counts:
         parameters.setdefault("n_orthogonal" if name == "opls" else "n_components", "auto")
+    elif model.model is None:
+        parameters.setdefault("n_components", None)  # left to the feature test
     elif name != "opls":
         parameters.setdefault("n_components", max(estimator.n_components, len(study.classes) - 1))
     return estimator.set_params(**parameters)
@@ -42,7 +40,7 @@ def run_both_tests(
     run: options.Run,
     model_permutations: int | None = None,
 ) -> tuple[FeatureResult, ModelResult | None]:
-    """The feature test, then the model test of the same model unless `validation` is None."""
+    """The feature test, then unless `validation` is None the model test that ``gpuperm model`` would run."""
     estimator = build_model(model, study)
     settings = given(test)
     settings = {**(gpuperm.PUBLISHED if settings.pop("published") else {}), **settings}
@@ -51,7 +49,13 @@ def run_both_tests(
     def test_model(validation: options.Validation) -> ModelResult | str:
         """The verdict, or why the data allow none."""
         try:
-            return run_model_test(study, estimator, validation, model_run, model_permutations)
+            return run_model_test(
+                study,
+                _judged_model(model, study, model_run),
+                validation,
+                model_run,
+                model_permutations,
+            )
         except CheckpointError:
             raise
         except ValueError as error:
@@ -62,7 +66,6 @@ def run_both_tests(
     verdict = test_model(validation) if validation is not None and resumes else None
     with _shared(study, run) as shared:
         features = gpuperm.feature_test(model=estimator, **settings, **shared)
-    features = _as_measured(features, study)
     summary.show_features(features, study.table.annotations)
     if validation is None:
         return features, None
@@ -75,6 +78,17 @@ def run_both_tests(
     return features, verdict
 
 
+def _judged_model(model: options.Model, study: Study, run: options.Run) -> Any:
+    """The model whose prediction is tested beside the features."""
+    # A checkpoint from before the defaults changed holds the test of the features' own model.
+    if model.model is not None or Checkpoint(run.checkpoint).header.get("earlier_defaults"):
+        return build_model(replace(model, model=model.model or "oplsr"), study)
+    n_orthogonal = None if study.has_several_responses else model.n_orthogonal
+    return build_model(
+        replace(model, n_orthogonal=n_orthogonal, ridge=None, tol=None), study, choose_counts=True
+    )
+
+
 def run_model_test(
     study: Study,
     estimator: Any,
@@ -82,13 +96,10 @@ def run_model_test(
     run: options.Run,
     n_permutations: int | None,
 ) -> ModelResult:
-    settings = {
+    settings: dict[str, Any] = given(validation) | {
         "cv": study.folds(validation.cv),
-        "n_repeats": validation.n_repeats,
         "n_permutations": n_permutations,
     }
-    if validation.cv == "loo":
-        settings["n_repeats"] = 1
     settings = {name: value for name, value in settings.items() if value is not None}
     with _shared(study, run) as shared:
         return gpuperm.model_test(model=estimator, **settings, **shared)
@@ -146,37 +157,3 @@ def _backend(run: options.Run) -> AbstractContextManager[Any]:
     from gpuperm.execution.cluster import connect
 
     return connect(run.scheduler)
-
-
-def _as_measured(result: FeatureResult, study: Study) -> FeatureResult:
-    """Restore what the test could not see in prepared data."""
-    prepared, preparation = study.prepared, study.preparation
-
-    def per_response(values: np.ndarray) -> np.ndarray:
-        return np.broadcast_to(values, result.status.T.shape).T.copy()
-
-    fold_change = result.log2_fold_change
-    if preparation.snv or preparation.derivative:
-        fold_change = np.full(fold_change.shape, np.nan)
-    elif preparation.log and result.positive_class is not None:
-        fold_change = _fold_change_before_log(study, result.positive_class)
-    return replace(
-        result,
-        n_missing=per_response(prepared.n_missing),
-        status=np.where(per_response(prepared.usable), result.status, per_response(prepared.status)),
-        log2_fold_change=fold_change,
-    )
-
-
-def _fold_change_before_log(study: Study, positive_class: str) -> np.ndarray:
-    """The log2 ratio of the classes' means, in which each group counts once."""
-    table, usable = study.table, study.prepared.usable
-    y = np.asarray(table.y)
-    is_positive = y == (positive_class if y.dtype.kind in "OU" else float(positive_class))
-    units = table.X.index if table.groups is None else table.groups
-    means = (
-        np.exp2(study.prepared.X.loc[:, usable]).groupby([is_positive, units]).mean().groupby(level=0).mean()
-    )
-    fold_change = np.full(len(usable), np.nan)
-    fold_change[usable] = np.log2(means.loc[True] / means.loc[False])
-    return fold_change

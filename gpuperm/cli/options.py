@@ -17,6 +17,10 @@ def _count_or_auto(text: str) -> int | str:
     return text if text == "auto" else int(text)
 
 
+def _number_or_auto(text: str) -> float | str:
+    return text if text == "auto" else float(text)
+
+
 def given(group: Any) -> dict[str, Any]:
     """The options of a group that were given."""
     return {name: value for name, value in asdict(group).items() if value is not None}
@@ -48,7 +52,7 @@ class Preparation:
 class Model:
     model: Annotated[
         Literal["oplsr", "opls", "pls"] | None,
-        _model("Default: oplsr for features, opls for model (pls for several responses)."),
+        _model("Default: oplsr for the feature test, opls for the model test (pls for several responses)."),
     ] = None
     n_components: Annotated[Any, _model("Predictive components.", **_COUNT)] = None
     n_orthogonal: Annotated[Any, _model("Orthogonal components.", **_COUNT)] = None
@@ -56,7 +60,15 @@ class Model:
     missing: Annotated[
         Literal["auto", "half_min", "median", "error"], _model("How missing values are filled.")
     ] = "auto"
-    tol: Annotated[float | None, _model("OPLSR's cut on singular values.", metavar="X")] = None
+    ridge: Annotated[
+        Any,
+        _model(
+            "OPLSR's ridge; 0 is the paper's filter. Default: auto.", parser=_number_or_auto, metavar="X|auto"
+        ),
+    ] = None
+    tol: Annotated[
+        float | None, _model("OPLSR's cut on singular values, in place of the ridge.", metavar="X")
+    ] = None
 
 
 @dataclass(frozen=True)
@@ -84,6 +96,16 @@ class FeatureTest:
         _features("Default: fdr_bh."),
     ] = None
     n_permutations: Annotated[Any, _features("Draws per feature. Default: auto.", **_COUNT)] = None
+    equal_variance: Annotated[
+        bool | None,
+        _features(
+            "Test the plain covariance, not Welch's t. Default: no.", "--equal-variance/--no-equal-variance"
+        ),
+    ] = None
+    measured_as: Annotated[
+        Literal["auto", "linear", "log2", "log10", "ln"] | None,
+        _features("The table's scale, for fold changes. Default: auto."),
+    ] = None
 
 
 @dataclass(frozen=True)
@@ -95,13 +117,23 @@ class Validation:
     n_repeats: Annotated[
         int | None, _validation("Repeats of the cross-validation. Default: 5.", min=1, metavar="N")
     ] = None
+    max_components: Annotated[
+        int | None, _validation("Where the search for auto counts ends. Default: 40.", min=1, metavar="N")
+    ] = None
+    boundary: Annotated[
+        Literal["balanced", "half"] | None, _validation("Where classes are told apart. Default: balanced.")
+    ] = None
 
 
 @dataclass(frozen=True)
 class Run:
     alpha: Annotated[float | None, _run("The level of the tests. Default: 0.05.", metavar="X")] = None
     positive_class: Annotated[
-        str | None, _run("The class of positive coefficients. Default: the later.", metavar="LABEL")
+        str | None, _run("The class that is coded 1. Default: the later.", metavar="LABEL")
+    ] = None
+    join_identical: Annotated[
+        bool | None,
+        _run("Count identical rows as one sample. Default: yes.", "--join-identical/--no-join-identical"),
     ] = None
     seed: Annotated[int, _run("The same seed gives the same numbers.", min=0, metavar="N")] = 0
     backend: Annotated[Literal["auto", "cpu", "cuda"], _run("Where to compute.")] = "auto"

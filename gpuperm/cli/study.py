@@ -20,7 +20,6 @@ from gpuperm.tables.naming import find_name
 class Study:
     table: Table
     prepared: Prepared
-    preparation: options.Preparation
 
     @property
     def classes(self) -> list[str]:
@@ -28,12 +27,16 @@ class Study:
         y = self.table.y
         return list(y.cat.categories) if isinstance(y, pd.Series) and y.dtype == "category" else []
 
+    @property
+    def has_several_responses(self) -> bool:
+        return len(self.classes) > 2 or isinstance(self.table.y, pd.DataFrame)
+
     def folds(self, cv: str | None) -> Any:
         """What ``--cv`` stands for."""
-        if cv is None or cv.isdecimal():
-            return cv and int(cv)
-        if cv == "loo":
-            return len(self.table.X) if self.table.groups is None else self.table.groups.nunique()
+        if cv is None or cv == "loo":
+            return cv
+        if cv.isdecimal():
+            return int(cv)
         metadata = pd.DataFrame(self.table.metadata)
         return metadata.iloc[:, find_name(cv, list(metadata.columns), "column", self.table.name)]
 
@@ -73,4 +76,4 @@ def simulate(model: options.Model, run: options.Run) -> tuple[Network, Study]:
 def _prepared(table: Table, preparation: options.Preparation, model: options.Model) -> Study:
     prepared = prepare(table.X, missing=model.missing, **given(preparation))
     say(*table.describe(), *prepared.steps)
-    return Study(table, prepared, preparation)
+    return Study(table, prepared)

@@ -1,13 +1,14 @@
 """What the commands print."""
 
 from collections.abc import Collection
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from gpuperm.cli.console import heading, say, show_table
 from gpuperm.datasets import Network
-from gpuperm.results import FeatureResult, ModelResult, strongest
+from gpuperm.results import FeatureResult, ModelResult, shown_columns, strongest
 from gpuperm.spectra import axis_of, intervals, spell
 from gpuperm.tables.naming import listing
 
@@ -33,8 +34,6 @@ def show_features(result: FeatureResult, annotations: pd.DataFrame | None) -> No
         if axis is not None and flags.any():
             bands = [spell(band).replace("–", "-") for band in intervals(axis, flags)]
             say(f"{name.capitalize()}: {listing(bands, _MOST_INTERVALS)}")
-    if result.positive_class is not None:
-        say(f"A positive coef means higher in {result.positive_class}.")
     if n_selected or n_associated:
         _show_top(result, annotations, "selected" if n_selected else "associated")
     say(*result.notes)
@@ -43,9 +42,7 @@ def show_features(result: FeatureResult, annotations: pd.DataFrame | None) -> No
 def _show_top(result: FeatureResult, annotations: pd.DataFrame | None, among: str) -> None:
     frame = result.to_frame()
     top = strongest(frame[frame[among]])
-    shown = top.filter(["response", "coef", "z", "effect"])
-    bounds = np.where(top["p_is_bound"], "<= ", "")
-    shown["p_adjusted"] = [f"{bound}{p:.3g}" for bound, p in zip(bounds, top["p_adjusted"], strict=True)]
+    shown = shown_columns(top)
     if annotations is not None:
         described = annotations.iloc[:, :_TOP_ANNOTATIONS].loc[top.index].astype("string").fillna("")
         shown = pd.concat([described, shown], axis=1)
@@ -56,7 +53,7 @@ def _show_top(result: FeatureResult, annotations: pd.DataFrame | None, among: st
 def show_model(result: ModelResult, said: Collection[str]) -> None:
     """Without the notes that were `said` already."""
     heading("Model")
-    say(*(line for line in repr(result).splitlines() if line not in said))
+    say(repr(replace(result, notes=tuple(note for note in result.notes if note not in said))))
 
 
 def show_layers(network: Network, result: FeatureResult) -> None:

@@ -6,6 +6,7 @@ import numpy as np
 
 from gpuperm.estimators.preprocessing import Scaled
 from gpuperm.estimators.responses import Responses
+from gpuperm_kernels.draws import explained_squares
 from gpuperm_kernels.recipe import Recipe
 from gpuperm_kernels.stacked import diagonal
 from gpuperm_kernels.stacked.pls import append, no_vectors, opls_filter, pls
@@ -21,7 +22,7 @@ class Factors(NamedTuple):
     """Components of the scaled X, a column each. A component with nothing left to fit is all zeros.
 
     weights : of unit length; each gives its score from the X that the earlier components leave.
-    scores : mutually orthogonal.
+    scores : mutually orthogonal, unless a ridge has shrunk them.
     loadings : X is scores @ loadings.T plus a residual.
     rotations : X @ rotations is the scores.
     """
@@ -31,13 +32,26 @@ class Factors(NamedTuple):
     loadings: np.ndarray
     rotations: np.ndarray
 
-    @property
-    def squares(self) -> np.ndarray:
-        """The sum of squares of X that each component accounts for."""
-        return sums_of_squares(self.scores) * sums_of_squares(self.loadings)
-
     def part(self, components: slice) -> "Factors":
         return Factors(*(array[:, components] for array in self))
+
+
+class Fit(NamedTuple):
+    """A fitted recipe, for the scaled X and Y. The orthogonal components come first.
+
+    y_loadings, filtered_rotations : of the predictive components. The second apply to the filtered X.
+    x_squares, y_squares : what each component accounts for before a ridge shrinks it, which VIP weighs by.
+    x_explained : by how much each component lowers the sum of squares of X.
+    ridge : as a share of the mean eigenvalue of XX'.
+    """
+
+    factors: Factors
+    y_loadings: np.ndarray
+    filtered_rotations: np.ndarray
+    x_squares: np.ndarray
+    y_squares: np.ndarray
+    x_explained: np.ndarray
+    ridge: float
 
 
 def sums_of_squares(columns: np.ndarray) -> np.ndarray:
@@ -47,6 +61,12 @@ def sums_of_squares(columns: np.ndarray) -> np.ndarray:
 def ratio(above: np.ndarray, below: np.ndarray) -> np.ndarray:
     """The quotient, or 0 for a spent component or a constant feature, whose divisor is 0."""
     return above / np.where(below, below, np.inf)
+
+
+def explained_by(scores: np.ndarray, loadings: np.ndarray, cross: np.ndarray) -> np.ndarray:
+    """By how much each component in turn lowers the sum of squares of a matrix M; `cross` is M' scores."""
+    parts = np.einsum("ij,ij->j", cross, loadings), scores.T @ scores, loadings.T @ loadings
+    return explained_squares(*(part[..., None] for part in parts))[:, 0]
 
 
 def rotations_of(weights: np.ndarray, loadings: np.ndarray) -> np.ndarray:
@@ -60,9 +80,14 @@ def signs_of(vectors: np.ndarray) -> np.ndarray:
     return np.sign(vectors[np.abs(vectors).argmax(axis=0), np.arange(vectors.shape[1])])
 
 
-def factors_from(scores: np.ndarray, weights: np.ndarray, loadings: np.ndarray, signs: np.ndarray) -> Factors:
-    """From orthonormal scores T, weights of any length and X'T. A sign of 0 drops its component."""
-    weights = weights * ratio(signs, np.sqrt(sums_of_squares(weights)))
+def factors_from(
+    scores: np.ndarray, weights: np.ndarray, loadings: np.ndarray, signs: np.ndarray, n_features: int
+) -> Factors:
+    """From orthonormal scores T, weights of any length and X'T. A sign of 0 drops its component.
+
+    Any rows after the first `n_features` belong to the columns that a ridge appends to X.
+    """
+    weights = weights * ratio(signs, np.sqrt(sums_of_squares(weights[:n_features])))
     lengths = np.einsum("ij,ij->j", weights, loadings)
     loadings = ratio(loadings, lengths)
     return Factors(weights, scores * lengths, loadings, rotations_of(weights, loadings))
@@ -77,19 +102,28 @@ def check_rank(X: Scaled, rank: int, needed: int) -> None:
         )
 
 
-def fit_factors(X: Scaled, responses: Responses, recipe: Recipe) -> Factors:
-    """The recipe's orthogonal components, then its predictive ones."""
-    needed = recipe.rank_needed(responses.rank)
+def fit_recipe(X: Scaled, responses: Responses, recipe: Recipe) -> Fit:
+    needed, Y, n_features = recipe.rank_needed(responses.rank), responses.values, len(X.factor)
     by_dosc = recipe.n_orthogonal > 0 and not recipe.opls
-    scores, directions = (_by_spectrum if by_dosc else _by_kernel)(X, responses.values, recipe, needed)
-    weights, loadings = X.transposed_times(directions, scores)
-    # Factoring X costs far more than PLS does. Independent loadings prove the rank without it.
-    floor = SURELY_DATA * (np.sqrt(X.squares.sum()) + X.offset)
-    if not by_dosc and np.count_nonzero(np.linalg.svdvals(loadings) > floor) < needed:
-        check_rank(X, X.spectrum().rank, needed)
-    return factors_from(
-        scores, weights, loadings, _signs(responses.values, scores, loadings, recipe.n_orthogonal)
-    )
+    scores, weights, loadings, ridge = (_by_spectrum if by_dosc else _by_kernel)(X, Y, recipe, needed)
+    signs = _signs(Y, scores, loadings[:n_features], recipe.n_orthogonal)
+    factors = factors_from(scores, weights, loadings, signs, n_features)
+    predictive = factors.part(slice(recipe.n_orthogonal, None))
+    y_loadings = ratio(Y.T @ predictive.scores, sums_of_squares(predictive.scores))
+    y_squares = np.zeros(len(signs))
+    y_squares[recipe.n_orthogonal :] = sums_of_squares(y_loadings) * sums_of_squares(predictive.scores)
+    filtered = predictive.rotations
+    if recipe.n_orthogonal:
+        filtered = rotations_of(predictive.weights, predictive.loadings)[:n_features]
+    x_squares = x_explained = sums_of_squares(factors.scores) * sums_of_squares(factors.loadings[:n_features])
+    if ridge:  # samples have no values in the ridge's columns, so their scores come from X alone
+        weights, loadings, rotations = (
+            part[:n_features] for part in (factors.weights, factors.loadings, factors.rotations)
+        )
+        factors = Factors(weights, X.centred @ (rotations * X.factor[:, None]), loadings, rotations)
+        x_explained = explained_by(factors.scores, loadings, X.products(factors.scores.T).T)
+    mean_eigenvalue = X.squares.sum() / (len(Y) - 1)
+    return Fit(factors, y_loadings, filtered, x_squares, y_squares, x_explained, ridge / mean_eigenvalue)
 
 
 def _signs(Y: np.ndarray, scores: np.ndarray, loadings: np.ndarray, n_orthogonal: int) -> np.ndarray:
@@ -99,9 +133,19 @@ def _signs(Y: np.ndarray, scores: np.ndarray, loadings: np.ndarray, n_orthogonal
     return np.concatenate([signs_of(loadings[:, :n_orthogonal]), signs_of(fitted) * fits])
 
 
-def _by_spectrum(X: Scaled, Y: np.ndarray, recipe: Recipe, needed: int) -> tuple[np.ndarray, np.ndarray]:
-    spectrum = X.spectrum()
-    check_rank(X, spectrum.rank, needed)
+class _Components(NamedTuple):
+    """As `factors_from` takes them."""
+
+    scores: np.ndarray
+    weights: np.ndarray
+    loadings: np.ndarray
+    ridge: float = 0.0
+
+
+def _by_spectrum(X: Scaled, Y: np.ndarray, recipe: Recipe, needed: int) -> _Components:
+    plain = X.spectrum()
+    check_rank(X, plain.rank, needed)
+    spectrum = plain.with_ridge(Y, len(Y) - 1, recipe.ridges)
     U, singular_values = spectrum.vectors, spectrum.singular_values[:, None]
     removed, found = diagonal.fit(singular_values, U.T @ Y, recipe)
     if not removed.any(axis=0).all():
@@ -109,16 +153,27 @@ def _by_spectrum(X: Scaled, Y: np.ndarray, recipe: Recipe, needed: int) -> tuple
             f"tol={recipe.tol} cuts too many singular values of X to leave the orthogonal components "
             f"(the largest is {singular_values.max():.3g}); lower it, or use tol=None."
         )
-    return U @ np.hstack([removed, found.scores]), U @ np.hstack(
-        [removed / singular_values**2, found.directions]
+    scores = np.hstack([removed, found.scores])
+    directions = np.hstack([removed / singular_values**2, found.directions])
+    weights, loadings = X.transposed_times(
+        *(plain.vectors @ part[: plain.rank] for part in (directions, scores))
     )
+    if root := spectrum.ridge**0.5:
+        weights, loadings = np.vstack([weights, root * directions]), np.vstack([loadings, root * scores])
+    return _Components(U @ scores, weights, loadings, spectrum.ridge)
 
 
-def _by_kernel(X: Scaled, Y: np.ndarray, recipe: Recipe, needed: int) -> tuple[np.ndarray, np.ndarray]:
+def _by_kernel(X: Scaled, Y: np.ndarray, recipe: Recipe, needed: int) -> _Components:
     if needed > min(len(Y) - 1, X.n_varying):
         check_rank(X, X.spectrum().rank, needed)
     removed = directions = no_vectors(Y)
     if recipe.n_orthogonal:
         removed, directions = opls_filter(X.kernel, Y, recipe.n_orthogonal)
     found = pls(X.kernel, Y, recipe.n_components, simpls=recipe.simpls, removed=removed)
-    return append(removed, found.scores), append(directions, found.directions)
+    scores = append(removed, found.scores)
+    weights, loadings = X.transposed_times(append(directions, found.directions), scores)
+    # Factoring X costs far more than PLS does. Independent loadings prove the rank without it.
+    floor = SURELY_DATA * (np.sqrt(X.squares.sum()) + X.offset)
+    if np.count_nonzero(np.linalg.svdvals(loadings) > floor) < needed:
+        check_rank(X, X.spectrum().rank, needed)
+    return _Components(scores, weights, loadings)

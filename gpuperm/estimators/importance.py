@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gpuperm.estimators.factors import Factors, ratio
+from gpuperm.estimators.factors import Fit, ratio
 from gpuperm.estimators.preprocessing import Scaled
 from gpuperm.estimators.responses import Responses
 from gpuperm.inputs.options import check_choice
@@ -10,11 +10,9 @@ from gpuperm.inputs.options import check_choice
 VIP_VARIANTS = ("weights", "loadings", "orthogonal", "total")
 
 
-def vip(factors: Factors, r2x: np.ndarray, r2y: np.ndarray, n_orthogonal: int, variant: str) -> np.ndarray:
-    """The root of a weighted mean over components of their squared unit vectors; its squares sum to 1.
-
-    `r2x` and `r2y` hold each component's share, the orthogonal components first.
-    """
+def vip(fit: Fit, n_orthogonal: int, variant: str) -> np.ndarray:
+    """The root of a weighted mean over components of their squared unit vectors; its squares sum to 1."""
+    factors, r2x, r2y = fit.factors, fit.x_squares, fit.y_squares
     check_choice("variant", variant, VIP_VARIANTS)
     if variant == "orthogonal" and not n_orthogonal:
         raise ValueError('The "orthogonal" VIP needs a model with orthogonal components; use "weights".')

@@ -12,10 +12,12 @@ from sklearn.utils.validation import check_is_fitted
 from gpuperm.estimators import importance
 from gpuperm.estimators.deferred import Deferred
 from gpuperm.estimators.distances import Plane
-from gpuperm.estimators.factors import Factors, fit_factors, ratio, rotations_of, sums_of_squares
+from gpuperm.estimators.factors import Fit, explained_by, fit_recipe, sums_of_squares
 from gpuperm.estimators.preprocessing import Preprocessing, Scaled
 from gpuperm.estimators.responses import Responses
-from gpuperm.inputs.options import check_choice, check_count, check_tol
+from gpuperm.inputs.model import ModelSettings, ridge_candidates
+from gpuperm.inputs.options import check_choice, check_count, check_filter
+from gpuperm.inputs.samples import collect
 from gpuperm_kernels.recipe import Recipe
 
 ALGORITHMS = ("simpls", "nipals")
@@ -28,6 +30,7 @@ class LatentModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Preprocessi
     n_orthogonal: int | str = 0
     algorithm: str = "simpls"
     tol: float | None = None
+    ridge: float | str = 0
 
     _opls: ClassVar[bool] = False
     _reads_classes: ClassVar[bool] = False
@@ -43,10 +46,13 @@ class LatentModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Preprocessi
         counts = self._requested_counts(X, values)
         n_components, n_orthogonal = self._feasible_counts(*counts, responses.rank, scaled.n_varying)
         simpls = self.algorithm == "simpls" and not self._opls
-        recipe = Recipe(n_components, n_orthogonal, self._opls, simpls, self.tol)
-        factors = fit_factors(scaled, responses, recipe)
+        ridges = ridge_candidates(self.ridge, self.tol, n_orthogonal)
+        fit = fit_recipe(
+            scaled, responses, Recipe(n_components, n_orthogonal, self._opls, simpls, self.tol, ridges)
+        )
+        factors = fit.factors
 
-        self.n_components_, self.n_orthogonal_ = n_components, n_orthogonal
+        self.n_components_, self.n_orthogonal_, self.ridge_ = n_components, n_orthogonal, fit.ridge
         self._n_features_out = n_components
         self.x_weights_, self.x_scores_, self.x_loadings_, self.x_rotations_ = factors.part(
             slice(n_orthogonal, None)
@@ -57,8 +63,8 @@ class LatentModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Preprocessi
             self.orthogonal_loadings_,
             self.orthogonal_rotations_,
         ) = factors.part(slice(n_orthogonal))
-        self._set_coefficients(responses, flat=values.ndim == 1 and not self._reads_classes)
-        self._set_summaries(scaled, responses, factors)
+        self._set_coefficients(responses, fit, flat=values.ndim == 1 and not self._reads_classes)
+        self._set_summaries(scaled, responses, fit)
         return self
 
     def _check_parameters(self) -> None:
@@ -66,14 +72,14 @@ class LatentModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Preprocessi
             check_count("n_components", self.n_components, or_auto=True)
         check_count("n_orthogonal", self.n_orthogonal, 0, or_auto=True)
         check_choice("algorithm", self.algorithm, ALGORITHMS)
-        check_tol(self.tol)
+        check_filter(self.tol, self.ridge)
 
     def _requested_counts(self, X: Any, y: Any) -> tuple[Any, Any]:
         if "auto" not in (self.n_components, self.n_orthogonal):
             return self.n_components, self.n_orthogonal
         from gpuperm.validation import choose_counts  # a plain fit should not load the back ends
 
-        return choose_counts(X, y, self)
+        return choose_counts(collect(X, y, as_classes=self._reads_classes), ModelSettings.of(self))
 
     def _feasible_counts(
         self, n_components: int | None, n_orthogonal: int, n_responses: int, n_varying: int
@@ -90,27 +96,24 @@ class LatentModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Preprocessi
         default = type(self)()
         return (self.n_components, self.n_orthogonal) == (default.n_components, default.n_orthogonal)
 
-    def _set_coefficients(self, responses: Responses, flat: bool) -> None:
-        self.y_loadings_ = ratio(responses.values.T @ self.x_scores_, sums_of_squares(self.x_scores_))
+    def _set_coefficients(self, responses: Responses, fit: Fit, flat: bool) -> None:
+        self.y_loadings_ = fit.y_loadings
         rows = 0 if flat else slice(None)
         to_y = (self.y_loadings_ / responses.scaling.factor[:, None])[rows]
-        filtered = (
-            rotations_of(self.x_weights_, self.x_loadings_) if self.n_orthogonal_ else self.x_rotations_
-        )
-        self.beta_a_ = to_y @ filtered.T
+        self.beta_a_ = to_y @ fit.filtered_rotations.T
         self.beta_b_ = to_y @ self.x_rotations_.T
         self.coef_ = self.beta_b_ * self.x_factor_
         self.y_mean_ = responses.scaling.mean[rows]
         self.intercept_ = self.y_mean_ - self.coef_ @ self.x_mean_
 
-    def _set_summaries(self, X: Scaled, responses: Responses, factors: Factors) -> None:
-        fitted_squares = sums_of_squares(self.y_loadings_) * sums_of_squares(self.x_scores_)
-        self.r2x_components_ = factors.squares / X.squares.sum()
+    def _set_summaries(self, X: Scaled, responses: Responses, fit: Fit) -> None:
+        fitted_squares = explained_by(self.x_scores_, self.y_loadings_, responses.values.T @ self.x_scores_)
+        self.r2x_components_ = fit.x_explained / X.squares.sum()
         self.r2y_components_ = np.zeros_like(self.r2x_components_)
         self.r2y_components_[self.n_orthogonal_ :] = fitted_squares / sums_of_squares(responses.values).sum()
         self.r2x_, self.r2y_ = float(self.r2x_components_.sum()), float(self.r2y_components_.sum())
-        self._factors, self._feature_squares = factors, X.squares
-        self._plane = Deferred(partial(Plane.through, X, factors))
+        self._fit, self._feature_squares = fit, X.squares
+        self._plane = Deferred(partial(Plane.through, X, fit.factors))
         self._contributions = Deferred(partial(importance.contributions, self.beta_b_, X, responses))
 
     def _fitted_responses(self, X: Any) -> np.ndarray:
@@ -138,8 +141,7 @@ class LatentModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Preprocessi
         (``"loadings"``), of the ``"orthogonal"`` ones, or of all (``"total"``).
         """
         check_is_fitted(self)
-        shares = self.r2x_components_, self.r2y_components_
-        unit = importance.vip(self._factors, *shares, self.n_orthogonal_, variant)
+        unit = importance.vip(self._fit, self.n_orthogonal_, variant)
         return np.sqrt(np.count_nonzero(self._feature_squares)) * unit
 
     @property

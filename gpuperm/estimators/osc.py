@@ -9,15 +9,17 @@ from sklearn.utils.validation import column_or_1d
 from gpuperm.estimators.factors import (
     Factors,
     check_rank,
+    explained_by,
     factors_from,
-    fit_factors,
+    fit_recipe,
     ratio,
     signs_of,
 )
 from gpuperm.estimators.osc_scores import INDIRECT, fearn_scores, indirect_scores
 from gpuperm.estimators.preprocessing import Preprocessing, Scaled
 from gpuperm.estimators.responses import Responses, are_labels, from_labels, from_numbers
-from gpuperm.inputs.options import check_choice, check_count, check_tol
+from gpuperm.inputs.model import ridge_candidates
+from gpuperm.inputs.options import check_choice, check_count, check_filter
 from gpuperm_kernels.recipe import Recipe
 
 METHODS = ("dosc", "opls", "fearn", *INDIRECT)
@@ -36,8 +38,8 @@ class OSC(OneToOneFeatureMixin, TransformerMixin, Preprocessing):
         How many components to remove.
     n_inner_components
         The size of the inner PLS model of Wold's, Sjöblom's and the POSC filter, at most the rank of X.
-    tol
-        DOSC's absolute cut on singular values, as in `OPLSR`.
+    ridge, tol
+        DOSC's ridge, or its absolute cut on singular values, as in `OPLSR`.
     scale, scale_y, missing
         As in `PLS`. y may also be text labels.
 
@@ -47,6 +49,8 @@ class OSC(OneToOneFeatureMixin, TransformerMixin, Preprocessing):
         A column per removed component, for the scaled X.
     r2x_
         The share of the scaled X's sum of squares that was removed.
+    ridge_
+        The ridge that was used.
     """
 
     def __init__(
@@ -55,13 +59,14 @@ class OSC(OneToOneFeatureMixin, TransformerMixin, Preprocessing):
         n_components: int = 1,
         *,
         n_inner_components: int = 10,
+        ridge: float | str = "auto",
         tol: float | None = None,
         scale: str = "unit",
         scale_y: bool = True,
         missing: str = "auto",
     ) -> None:
         self.method, self.n_components = method, n_components
-        self.n_inner_components, self.tol = n_inner_components, tol
+        self.n_inner_components, self.ridge, self.tol = n_inner_components, ridge, tol
         self.scale, self.scale_y, self.missing = scale, scale_y, missing
 
     def fit(self, X: Any, y: Any) -> Self:
@@ -69,21 +74,26 @@ class OSC(OneToOneFeatureMixin, TransformerMixin, Preprocessing):
         check_choice("method", self.method, METHODS)
         check_count("n_components", self.n_components)
         check_count("n_inner_components", self.n_inner_components)
-        check_tol(self.tol)
-        if self.tol is not None and self.method != "dosc":
-            raise ValueError(f'tol belongs to method="dosc"; leave it out for {self.method!r}.')
+        check_filter(self.tol, self.ridge)
+        if (self.tol is not None or self.ridge not in ("auto", 0)) and self.method != "dosc":
+            given = "ridge" if self.tol is None else "tol"
+            raise ValueError(f'{given} belongs to method="dosc"; leave it out for {self.method!r}.')
         scaled, y = self._fit_preprocessing(X, y, multi_output=True)
         responses = from_labels(column_or_1d(y))[1] if are_labels(y) else from_numbers(y, self.scale_y)
-        factors = self._factors(scaled, responses)
+        factors, self.ridge_ = self._factors(scaled, responses)
         self.weights_, self.scores_, self.loadings_, self.rotations_ = factors
-        self.r2x_ = float(factors.squares.sum() / scaled.squares.sum())
+        removed = explained_by(self.scores_, self.loadings_, scaled.products(self.scores_.T).T)
+        self.r2x_ = float(removed.sum() / scaled.squares.sum())
         return self
 
-    def _factors(self, X: Scaled, responses: Responses) -> Factors:
+    def _factors(self, X: Scaled, responses: Responses) -> tuple[Factors, float]:
         count = self.n_components
         if self.method in ("dosc", "opls"):
-            recipe = Recipe(1, count, opls=self.method == "opls", tol=self.tol)
-            return fit_factors(X, responses, recipe).part(slice(count))
+            ridges = ridge_candidates(self.ridge, self.tol, count) if self.method == "dosc" else ()
+            fit = fit_recipe(
+                X, responses, Recipe(1, count, self.method == "opls", tol=self.tol, ridges=ridges)
+            )
+            return fit.factors.part(slice(count)), fit.ridge
         spectrum = X.spectrum()
         check_rank(X, spectrum.rank, count + responses.rank)
         U, values = spectrum.vectors, spectrum.singular_values[:, None]
@@ -94,7 +104,7 @@ class OSC(OneToOneFeatureMixin, TransformerMixin, Preprocessing):
             fitted = U.T @ responses.values
             scores = indirect_scores(self.method, values, fitted, basis, count, self.n_inner_components)
         weights, loadings = X.transposed_times(U @ (scores / values**2), U @ scores)
-        return factors_from(U @ scores, weights, loadings, signs_of(loadings))
+        return factors_from(U @ scores, weights, loadings, signs_of(loadings), len(weights)), 0.0
 
     def transform(self, X: Any) -> np.ndarray:
         """X less its orthogonal components, in the units of X and with missing values filled."""

@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from gpuperm.estimators.regressors import OPLSR
 from gpuperm.estimators.responses import in_row_order
 from gpuperm.inputs.options import check_choice
+from gpuperm.inputs.samples import with_names
 
 
 class PermutationSelector(SelectorMixin, MultiOutputMixin, BaseEstimator):
@@ -45,6 +46,10 @@ class PermutationSelector(SelectorMixin, MultiOutputMixin, BaseEstimator):
         alpha: float = 0.05,
         correction: str = "fdr_bh",
         n_permutations: int | str = "auto",
+        equal_variance: bool = False,
+        ridge: float | None = None,
+        measured_as: str = "auto",
+        join_identical: bool = True,
         positive_class: Any = None,
         random_state: Any = None,
         backend: Any = "auto",
@@ -56,6 +61,8 @@ class PermutationSelector(SelectorMixin, MultiOutputMixin, BaseEstimator):
         self.subset_fraction, self.refit_osc = subset_fraction, refit_osc
         self.filter_alpha, self.alpha, self.correction = filter_alpha, alpha, correction
         self.n_permutations, self.positive_class = n_permutations, positive_class
+        self.equal_variance, self.ridge = equal_variance, ridge
+        self.measured_as, self.join_identical = measured_as, join_identical
         self.random_state, self.backend, self.n_jobs, self.progress = random_state, backend, n_jobs, progress
 
     def __sklearn_tags__(self) -> Tags:
@@ -74,7 +81,7 @@ class PermutationSelector(SelectorMixin, MultiOutputMixin, BaseEstimator):
             self, X, y, ensure_all_finite="allow-nan", ensure_min_samples=2, multi_output=True
         )
         # Tables go on as they are, for their names.
-        X = X if isinstance(X, pd.DataFrame) else checked_X
+        X = X if isinstance(with_names(X), pd.DataFrame) else checked_X
         y = y if isinstance(y, pd.Series | pd.DataFrame) else checked_y
         options = self.get_params(deep=False)
         del options["keep"]

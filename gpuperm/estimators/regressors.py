@@ -97,23 +97,29 @@ class OPLSR(LatentRegressor):
     Parameters
     ----------
     n_components, n_orthogonal
-        Counts of PLS and of DOSC components, or ``"auto"`` to choose by cross-validation.
+        Counts of PLS and of DOSC components, or ``"auto"`` to choose by cross-validation. In
+        `feature_test`, ``n_components=None`` takes that test's default.
+    ridge
+        Keeps DOSC from fitting noise: the model is that of XX' + λI, and `ridge` is λ over the mean
+        eigenvalue of XX'. ``"auto"`` takes the value under which y is most likely, and ``ridge_`` records
+        it. 0 is the paper's filter. Without orthogonal components the model is plain PLS, with no ridge.
     tol
-        An absolute cut on the singular values of the scaled X in DOSC's pseudoinverse; the authors use
-        1e-3. By default the cut is at the numerical rank, so that the units of X do not matter.
+        In place of the ridge, an absolute cut on the singular values of the scaled X, as in the authors'
+        program, which uses 1e-3.
     scale, scale_y, missing
         As in `PLS`, whose attributes this model has too.
     """
 
     def __init__(
         self,
-        n_components: int | str = 2,
+        n_components: int | str | None = 2,
         n_orthogonal: int | str = 1,
         tol: float | None = None,
         *,
+        ridge: float | str = "auto",
         scale: str = "unit",
         scale_y: bool = True,
         missing: str = "auto",
     ) -> None:
-        self.n_components, self.n_orthogonal, self.tol = n_components, n_orthogonal, tol
+        self.n_components, self.n_orthogonal, self.tol, self.ridge = n_components, n_orthogonal, tol, ridge
         self.scale, self.scale_y, self.missing = scale, scale_y, missing

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from sklearn.utils.multiclass import check_classification_targets
 
+from gpuperm.inputs.options import check_flag
 from gpuperm.inputs.scaling import Scaling, center_and_scale
 from gpuperm_kernels.stacked.pls import orthonormalize
 
@@ -41,8 +42,7 @@ def are_labels(y: np.ndarray) -> bool:
 
 
 def from_numbers(y: np.ndarray, scale_y: bool) -> Responses:
-    if not isinstance(scale_y, bool | np.bool_):
-        raise ValueError(f"scale_y must be True or False, not {scale_y!r}.")
+    check_flag("scale_y", scale_y)
     if are_labels(y):
         raise ValueError("y holds text, but this model needs numbers; for class labels use PLSDA or OPLSDA.")
     values = np.array(y, dtype=np.float64).reshape(len(y), -1)

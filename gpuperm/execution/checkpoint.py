@@ -1,6 +1,6 @@
 """The state of a run, and the file that lets it resume.
 
-Format 1 is a NumPy .npz archive without pickles: `header`, a JSON text with the format, the seed, the
+The file is a NumPy .npz archive without pickles: `header`, a JSON text with the format, the seed, the
 settings, a digest of the data and the names of the arrays; and those arrays, named `section/field`.
 """
 
@@ -19,8 +19,10 @@ from typing import Any
 
 import numpy as np
 
+from gpuperm.execution.migration import from_format_1
+
 FORMAT = "gpuperm checkpoint"
-VERSION = 1
+VERSION = 2
 
 LEAST_INTERVAL = 1.0
 SAVING_SHARE = 0.01
@@ -64,6 +66,7 @@ class Checkpoint:
             "settings": settings,
             "data": data(),
             "count": count,
+            "earlier_defaults": self.header.get("earlier_defaults", {}),
             "finished": bool(self.header.get("finished")) and self.header["count"] == count,
         }
         if self.header and (differences := _differences(self.header, header)):
@@ -153,6 +156,8 @@ class Checkpoint:
         for key, array in arrays.items():
             name, _, field = key.rpartition("/")
             self.sections.setdefault(name, {})[field] = array
+        if self.header["version"] == 1:
+            from_format_1(self.header, self.sections)
 
     def _refusal(self, reason: str) -> CheckpointError:
         return CheckpointError(

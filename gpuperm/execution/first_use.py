@@ -10,6 +10,7 @@ from gpuperm_kernels.observed import Observed
 from gpuperm_kernels.pool import make_pool
 from gpuperm_kernels.recipe import Recipe, Statistic
 from gpuperm_kernels.response_refits import ResponseRefits
+from gpuperm_kernels.ridge import RIDGE_GRID
 from gpuperm_kernels.spectrum import decompose
 
 
@@ -27,11 +28,13 @@ def _samples(device: Device) -> dict[str, np.ndarray]:
     rows = np.random.default_rng(0).standard_normal((41, 20))
     rows -= rows.mean(axis=1, keepdims=True)
     columns, members, firsts = HeldColumns(rows[1:]), np.arange(3), np.zeros(20, np.uint32)
-    observed = Observed(columns, decompose(columns), rows[:1].T, Recipe(2, 1), firsts)
+    observed = Observed(columns, decompose(columns), rows[:1].T, Recipe(2, 1, ridges=RIDGE_GRID), firsts)
     positions, counters = device.upload(np.arange(20, dtype=np.int32)[None]), device.upload(members)
     orders = device.shuffle(positions, 0 * counters, counters, 1, device.upload(firsts))
     refits = ColumnRefits(make_pool(observed, members, Statistic.STUDENTIZED, refit_osc=True))
-    responses = ResponseRefits(observed.spectrum.singular_values, 1, observed.recipe, Statistic.BETA_B)
+    responses = ResponseRefits(
+        observed.plain_spectrum.singular_values, observed.n_directions, 1, observed.recipe, Statistic.BETA_B
+    )
     results = {
         "permutations": orders,
         "column refits": refits.fused(device, members, columns.take(members), orders),

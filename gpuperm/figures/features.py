@@ -88,7 +88,7 @@ def null(result: FeatureResult, *, feature: str | int | None = None, response: s
         interval, 0, 1, transform=height, color=INK, linewidth=0.7, linestyle="--", label=one.null_label
     )
     axes.axvline(one.observed[column], color=VERMILION, linewidth=1.6, label="Observed")
-    relation = "≤" if one["p_is_bound"][column] else "="
+    relation = "≤" if one["p_adjusted_is_bound"][column] else "="
     axes.set(
         title=f"{short(result.features[column], 28)} ({one.name})\n"
         f"z = {one['z'][column]:.3g}, adjusted p {relation} {one['p_adjusted'][column]:.2g}",

@@ -51,7 +51,7 @@ def permutation(result: ModelResult) -> Figure:
     histogram.axvline(result.q2, color=VERMILION, linewidth=1.6, label="Observed Q²")
     below = int((result.null_q2 < floor).sum())
     histogram.set(
-        title=f"Q² against chance: p = {result.p_q2:.2g}",
+        title=f"Q² against chance: p {result.relation(result.p_q2).replace('<=', '≤')} {result.p_q2:.2g}",
         xlabel="Q²" + (f" (the first bar includes {below:,} lower)" if below else ""),
         ylabel="Permutations",
     )

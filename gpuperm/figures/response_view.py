@@ -41,7 +41,7 @@ class ResponseView:
         if self.result.settings["statistic"] == "vip":
             return "VIP"
         positive = self.result.positive_class
-        return "Coefficient" if positive is None else f"Coefficient (+ higher in {short(positive, 16)})"
+        return "Coefficient" if positive is None else f"Coefficient (+ predicts {short(positive, 16)})"
 
     @property
     def name(self) -> str:

@@ -90,7 +90,8 @@ class Extent:
 class Tally:
     """The permutation tests of features x responses against one null.
 
-    With `alpha`, it also keeps the null's moments, quantiles and central 1 - alpha interval.
+    With `alpha`, it also keeps the null's moments, quantiles and central 1 - alpha interval. No p-value is
+    below its entry in `floors`.
     """
 
     def __init__(
@@ -101,7 +102,9 @@ class Tally:
         thresholds: np.ndarray,
         extent: Extent,
         alpha: float | None = None,
+        floors: np.ndarray | float = 0.0,
     ) -> None:
+        self.floors = floors
         self.run, self.name, self.null, self.thresholds, self.extent = run, name, null, thresholds, extent
         self.limits = extent.limits
         self.levels = np.r_[QUANTILE_LEVELS, alpha / 2, 1 - alpha / 2] if alpha else None
@@ -123,6 +126,9 @@ class Tally:
 
     @property
     def p_values(self) -> np.ndarray:
+        return np.maximum(self._counted_p_values(), self.floors)
+
+    def _counted_p_values(self) -> np.ndarray:
         """Exact; or (1 + L) / (1 + B); or Besag and Clifford's, which is valid whenever it is read."""
         draws, stop_at = self.draws[:, None], self.extent.stop_at
         counted = p_from_counts(self.exceedances, draws, self.extent.n_arrangements[:, None] > 0)
@@ -133,7 +139,16 @@ class Tally:
 
     @property
     def is_final(self) -> np.ndarray:
-        return np.where(self.limits[:, None] > 0, (self.draws >= self.limits)[:, None], self.frozen_at > 0)
+        has_stopped = self.frozen_at > 0
+        if np.any(self.floors):
+            has_stopped |= self._counted_p_values() <= self.floors
+        return np.where(self.limits[:, None] > 0, (self.draws >= self.limits)[:, None], has_stopped)
+
+    @property
+    def is_bound(self) -> np.ndarray:
+        """Whether a p-value is only an upper bound: drawing stopped early, or no random draw reached it."""
+        is_unreached = (self.exceedances == 0) & (self.extent.n_arrangements == 0)[:, None]
+        return (~self.is_final | is_unreached) & (self._counted_p_values() > self.floors)
 
     def moments(self) -> tuple[np.ndarray, np.ndarray]:
         """The mean and SD of each null, over all its draws."""

@@ -5,8 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 from scipy.sparse import csr_array
+from scipy.sparse.csgraph import connected_components
 
 from gpuperm.inference.permutations import Shuffles, Stream, stratum_firsts, tie_codes
+from gpuperm.inputs.copies import copy_codes
 from gpuperm.inputs.matrix import center_within
 from gpuperm.inputs.options import some
 from gpuperm.inputs.samples import Samples
@@ -17,13 +19,18 @@ SIZE_Z = 1.28
 SIZE_VARIANCE = 1.05
 """Or when the noise of small groups would raise the variance of a covariance with y by this factor."""
 
+_IDENTICAL = (
+    "Samples {} are identical to another sample. Such duplicates stay in one fold, and those with the same "
+    "response move together and count once."
+)
+
 
 @dataclass(frozen=True)
 class Design:
     """Units are what moves: single rows, or whole groups. They move within contiguous strata.
 
     rows : the rows of X that are used, unit by unit.
-    units, groups : for each of those, its unit and its group (its own if there are no groups).
+    units, groups : for each of those, its unit and its group, which stays in one fold.
     firsts : for each unit, the first unit of its stratum.
     averaging : units x rows, for whole groups.
     """
@@ -35,6 +42,10 @@ class Design:
     averaging: csr_array | None
     settings: dict[str, int | str | None]
     notes: tuple[str, ...]
+
+    @property
+    def unit_groups(self) -> np.ndarray:
+        return self.groups[np.unique(self.units, return_index=True)[1]]
 
     def per_unit(self, values: np.ndarray) -> np.ndarray:
         """Of an array with an entry for each row of X, the entry of each unit's first row."""
@@ -49,30 +60,56 @@ def label_codes(labels: pd.DataFrame | None, order: np.ndarray) -> np.ndarray:
     return pd.factorize(tie_codes(np.column_stack(columns)))[0]
 
 
-def make_design(samples: Samples, seed: int, strata: pd.DataFrame | None = None) -> Design:
+def make_design(
+    samples: Samples, seed: int, join_identical: bool, strata: pd.DataFrame | None = None
+) -> Design:
     """`strata` restricts the movements further, as blocks do."""
     order, y = samples.order, tie_codes(samples.response.values[samples.order])
     blocks = label_codes(samples.blocks, order)
     settings: dict[str, int | str | None] = {
-        "n_blocks": 0 if samples.blocks is None else int(blocks.max()) + 1
+        "n_blocks": 0 if samples.blocks is None else int(blocks.max()) + 1,
+        "n_groups": 0,
+        "grouping": None,
     }
     blocks = tie_codes(np.column_stack([blocks, label_codes(strata, order)]))
-    groups = np.arange(len(order)) if samples.groups is None else label_codes(samples.groups, order)
-    settings |= {"n_groups": 0, "grouping": None}
-    notes: tuple[str, ...] = ()
+    singles = np.arange(len(order))
+    copies = pd.factorize(copy_codes(samples.X)[order])[0] if join_identical else singles
+    repeats = np.bincount(copies)[copies] > 1
+    settings["n_identical"] = int(repeats.sum())
+    notes = [_IDENTICAL.format(some(samples.names[order[repeats]], 8))] if repeats.any() else []
+    # Copies under different labels cannot move as one, since a unit has one label.
+    twins = tie_codes(np.column_stack([copies, y])) if repeats.any() else singles
+    groups = units = singles
     if samples.groups is not None:
+        groups = _linked(label_codes(samples.groups, order), twins)
         n_groups = int(groups.max()) + 1
         n_varying = int((pd.Series(y).groupby(groups).nunique() > 1).sum())
         settings |= {"n_groups": n_groups, "grouping": "within" if n_varying else "whole"}
-        if not n_varying:
-            return _whole_groups(samples, blocks, groups, seed, settings)
-        blocks = tie_codes(np.column_stack([blocks, groups]))
-        notes = (
-            f"y varies within {n_varying} of the {n_groups} groups, so values move only within a group.",
-        )
-    by_block = np.argsort(blocks, kind="stable")
-    firsts = stratum_firsts(blocks[by_block])
-    return Design(order[by_block], np.arange(len(order)), groups[by_block], firsts, None, settings, notes)
+        if n_varying:
+            blocks = tie_codes(np.column_stack([blocks, groups]))
+            notes.append(
+                f"y varies within {n_varying} of the {n_groups} groups, so values move only within a group."
+            )
+        else:
+            units = groups
+            notes.append(f"y is constant within each of the {n_groups} groups, so groups move whole.")
+    is_whole = settings["grouping"] == "whole"
+    if repeats.any() and not is_whole:
+        units = pd.factorize(tie_codes(np.column_stack([twins, blocks])))[0]
+    if not is_whole and units.max() == len(units) - 1:
+        by_block = np.argsort(blocks, kind="stable")
+        firsts, groups = stratum_firsts(blocks[by_block]), _linked(groups, copies)[by_block]
+        return Design(order[by_block], singles, groups, firsts, None, settings, tuple(notes))
+    table = pd.DataFrame({"row": order, "group": units, "block": blocks, "fold": _linked(groups, copies)})
+    return _whole_units(samples, table, seed, settings, notes)
+
+
+def _linked(groups: np.ndarray, links: np.ndarray) -> np.ndarray:
+    """The groups, merged wherever two of them hold rows with the same link."""
+    if links.max() == len(links) - 1:
+        return groups
+    membership = csr_array((np.ones(len(groups)), (groups, links)))
+    return connected_components(membership @ membership.T, directed=False)[1][groups]
 
 
 def check_y_moves(responses: np.ndarray, firsts: np.ndarray, names: tuple[str, ...]) -> None:
@@ -85,10 +122,11 @@ def check_y_moves(responses: np.ndarray, firsts: np.ndarray, names: tuple[str, .
         )
 
 
-def _whole_groups(
-    samples: Samples, blocks: np.ndarray, groups: np.ndarray, seed: int, settings: dict[str, int | str | None]
+def _whole_units(
+    samples: Samples, table: pd.DataFrame, seed: int, settings: dict[str, int | str | None], notes: list[str]
 ) -> Design:
-    table = pd.DataFrame({"row": samples.order, "group": groups, "block": blocks})
+    """`table` has each row's group, which moves whole, its block, and the rows that share its fold."""
+    groups = table["group"].to_numpy()
     patterns = table.groupby("group")["block"].agg(lambda blocks: tuple(sorted(set(blocks))))
     table["stratum"] = pd.factorize(patterns)[0][groups]
     if len(alone := patterns.index[(patterns.map(len) > 1) & ~patterns.duplicated(keep=False)]):
@@ -104,10 +142,12 @@ def _whole_groups(
         row=("row", "first"), stratum=("stratum", "first"), size=("row", "size")
     )
     firsts = stratum_firsts(units["stratum"].to_numpy())
-    notes = [f"y is constant within each of the {len(units)} groups, so groups move whole."]
     if samples.response.classes:
         _check_class_sizes(samples, units["row"].to_numpy())
-    if _size_is_related(units["size"].to_numpy(float), samples.response.values[units["row"]], firsts):
+    # The mean of identical rows is as noisy as one of them, so their number cannot bias the test.
+    if settings["grouping"] == "whole" and _size_is_related(
+        units["size"].to_numpy(float), samples.response.values[units["row"]], firsts
+    ):
         table = _equal_sizes(table, seed)
         notes.append(
             "Group size is related to y, which would bias the test, so the same number of rows was "
@@ -119,7 +159,7 @@ def _whole_groups(
     weights = 1 / (cell_sizes * table.groupby("unit")["block"].transform("nunique"))
     rows, unit = table["row"].to_numpy(), table["unit"].to_numpy()
     averaging = csr_array((weights.to_numpy(), (unit, np.arange(len(table)))))
-    return Design(rows, unit, unit, firsts, averaging, settings, tuple(notes))
+    return Design(rows, unit, pd.factorize(table["fold"])[0], firsts, averaging, settings, tuple(notes))
 
 
 def _check_class_sizes(samples: Samples, rows: np.ndarray) -> None:

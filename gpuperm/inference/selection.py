@@ -54,7 +54,17 @@ class Rule:
         marginal, adjusted = joint or (adjust(p_marginal, self.correction), adjust(p_value, self.correction))
         return Outcome(passed, p_value, adjusted, marginal <= self.alpha, adjusted <= self.alpha)
 
-    def is_bound(self, marginal: Tally, refit: Tally) -> np.ndarray:
+    def adjusted_is_bound(self, marginal: Tally, refit: Tally, outcome: Outcome) -> np.ndarray:
+        """Whether `p_adjusted` rests on a p-value that is only a bound, its own or another feature's."""
+        if self.correction == "max_t":
+            return refit.is_bound
+        p_marginal, p_refit = (
+            np.where(each.is_bound, each.floors, each.p_values) for each in (marginal, refit)
+        )
+        at_best = self.apply(p_marginal, p_refit)
+        return outcome.passed & (at_best.p_adjusted < outcome.p_adjusted * (1 - 1e-9))
+
+    def can_fall(self, marginal: Tally, refit: Tally) -> np.ndarray:
         """Whether more draws could still lower `p_value`."""
         if self.filter_alpha is None:
             return ~refit.is_final
@@ -89,7 +99,7 @@ def run_selection(marginal: Tally, refit: Tally, rule: Rule) -> None:
             return [~marginal.is_final, rule.passes_filter(p_marginal) & ~refit.is_final]
         outcome = rule.apply(p_marginal, p_refit)
         # Uncorrected, the refits are judged on their own, so a larger marginal p-value does not end them.
-        is_open = outcome.passed if rule.correction == "none" else rule.is_bound(marginal, refit)
+        is_open = outcome.passed if rule.correction == "none" else rule.can_fall(marginal, refit)
         could_fall = is_open & ~outcome.selected
         lacks_interval = outcome.passed & (refit.draws == 0)[:, None]
         needs_marginal = rule.filter_alpha is not None and rule.correction != "none"

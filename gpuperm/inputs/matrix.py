@@ -66,8 +66,9 @@ class StreamedColumns:
 class Matrix:
     """`columns` are the `usable` features. The other arrays have an entry for every feature.
 
-    `magnitudes` is the largest absolute value of each before centring. `offsets` bounds, for each scaling,
-    the norm of what centring took away. `log2_fold_change` is NaN where it has no meaning.
+    `magnitudes`, `lowest` and `means` are each one's largest absolute value, smallest value and mean before
+    centring, and `factors` is what scaling multiplied it by. `offsets` bounds, for each scaling, the norm of
+    what centring took away.
     """
 
     columns: Columns
@@ -75,7 +76,9 @@ class Matrix:
     status: np.ndarray
     n_missing: np.ndarray
     magnitudes: np.ndarray
-    log2_fold_change: np.ndarray
+    lowest: np.ndarray
+    means: np.ndarray
+    factors: np.ndarray
     offsets: dict[str, float]
     imputation: str | None
 
@@ -90,15 +93,10 @@ def prepare(
 ) -> Matrix:
     """Take those `rows` of X, average them if asked, and centre within the strata that begin at `firsts`."""
     n_features, n_samples = samples.X.shape[1], len(firsts)
-    fills, factors, magnitudes, sd = np.zeros((4, n_features))
-    n_missing, fold_change = np.zeros(n_features, int), np.full(n_features, np.nan)
+    fills, factors, magnitudes, lowest, means, sd = np.zeros((6, n_features))
+    n_missing = np.zeros(n_features, int)
     streamed = StreamedColumns(samples.X, rows, averaging, firsts, fills)
     held = np.empty((n_features, n_samples)) if n_features * n_samples <= HELD_VALUES else None
-    positive = (
-        samples.response.values[rows, 0]
-        if averaging is None
-        else averaging @ samples.response.values[rows, 0]
-    )
     rules = set()
     for features in feature_blocks(np.arange(n_features), len(rows)):
         raw = streamed.raw(features)
@@ -110,11 +108,10 @@ def prepare(
             halved = fills[features[gaps]] < np.fmin.reduce(raw[gaps], axis=1)
             rules |= {"half_min" if is_halved else "median" for is_halved in np.unique(halved)}
         block = streamed.impute(raw, features)
-        lowest = block.min(axis=1)
-        magnitudes[features] = np.maximum(block.max(axis=1), -lowest)
+        lowest[features] = block.min(axis=1)
+        magnitudes[features] = np.maximum(block.max(axis=1), -lowest[features])
         refuse_extremes(samples.features[features], magnitudes[features])
-        if len(samples.response.classes) == 2:
-            fold_change[features] = _log2_fold_change(block, positive > 0.5, lowest)
+        means[features] = block.mean(axis=1)
         sd[features] = np.sqrt(row_squares(center_within(block, firsts)) / (n_samples - 1))
         factors[features] = scale_factors(sd[features], magnitudes[features], scale)
         if held is not None:
@@ -133,7 +130,7 @@ def prepare(
         for name, power in SD_POWERS.items()
     }
     imputation = None if not rules else missing if missing != "auto" or len(rules) > 1 else rules.pop()
-    return Matrix(columns, usable, status, n_missing, magnitudes, fold_change, offsets, imputation)
+    return Matrix(columns, usable, status, n_missing, magnitudes, lowest, means, factors, offsets, imputation)
 
 
 def _refuse_infinities(samples: Samples, raw: np.ndarray, features: np.ndarray, rows: np.ndarray) -> None:
@@ -144,9 +141,3 @@ def _refuse_infinities(samples: Samples, raw: np.ndarray, features: np.ndarray, 
             "sample "
             f"{some([samples.names[rows[row]]])}. The log of 0 is a common cause; use NaN for missing values."
         )
-
-
-def _log2_fold_change(block: np.ndarray, is_positive: np.ndarray, lowest: np.ndarray) -> np.ndarray:
-    means = block @ np.column_stack([~is_positive / np.sum(~is_positive), is_positive / np.sum(is_positive)])
-    logs = np.log2(np.where((lowest[:, None] >= 0) & (means > 0), means, np.nan))
-    return logs[:, 1] - logs[:, 0]

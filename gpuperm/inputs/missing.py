@@ -34,3 +34,12 @@ def fill_values(X: np.ndarray, missing: str) -> np.ndarray:
         middle = np.stack([(n_observed - 1) // 2, n_observed // 2])
         fills[by_median] = np.take_along_axis(ordered, middle, axis=0).mean(axis=0, dtype=np.float64)
     return np.nan_to_num(fills)
+
+
+def empty_rows(X: np.ndarray) -> np.ndarray:
+    """Which samples hold nothing but gaps and zeros."""
+    is_empty = np.ones(len(X), bool)
+    for first in range(0, X.shape[1], 256):  # few samples are left after the first columns
+        rows = np.flatnonzero(is_empty)
+        is_empty[rows] = ~np.nan_to_num(X[rows, first : first + 256]).any(axis=1)
+    return is_empty

@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 
 from gpuperm.inputs.missing import MISSING_RULES
-from gpuperm.inputs.options import check_choice, check_count, check_tol
+from gpuperm.inputs.options import check_choice, check_count, check_filter
 from gpuperm.inputs.response import Response
 from gpuperm.inputs.scaling import SD_POWERS
 from gpuperm_kernels.recipe import Recipe
+from gpuperm_kernels.ridge import RIDGE_GRID
 
 MODELS = ("OPLSR", "OPLS", "PLS", "OPLSDA", "PLSDA")
 
@@ -26,6 +27,7 @@ class ModelSettings:
     scale: str = "unit"
     scale_y: bool = True
     missing: str = "auto"
+    ridge: Any = 0
 
     def __post_init__(self) -> None:
         if self.n_components is not None:
@@ -34,7 +36,7 @@ class ModelSettings:
         check_choice("algorithm", self.algorithm, ("simpls", "nipals"))
         check_choice("scale", self.scale, SD_POWERS)
         check_choice("missing", self.missing, MISSING_RULES)
-        check_tol(self.tol)
+        check_filter(self.tol, self.ridge)
 
     @classmethod
     def of(cls, estimator: Any) -> "ModelSettings":
@@ -87,7 +89,15 @@ class ModelSettings:
         if self.is_opls and n_responses == 1:  # then O-PLS predicts exactly as PLS does
             return Recipe(n_components + n_orthogonal)
         opls = self.is_opls and n_orthogonal > 0
-        return Recipe(n_components, n_orthogonal, opls, self.algorithm == "simpls", self.tol)
+        ridges = ridge_candidates(self.ridge, self.tol, n_orthogonal)
+        return Recipe(n_components, n_orthogonal, opls, self.algorithm == "simpls", self.tol, ridges)
+
+
+def ridge_candidates(ridge: Any, tol: float | None, n_orthogonal: int) -> tuple[float, ...]:
+    """None where there is no DOSC, or where `tol` takes the ridge's place."""
+    if tol is not None or not n_orthogonal or ridge == 0:
+        return ()
+    return RIDGE_GRID if ridge == "auto" else (float(ridge),)
 
 
 def is_classifier(estimator: Any) -> bool:

@@ -7,10 +7,22 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import issparse
 
+from gpuperm.inputs.history import History
+from gpuperm.inputs.missing import empty_rows
 from gpuperm.inputs.options import some
 from gpuperm.inputs.response import Response, read_response
 
 MIN_SAMPLES = 4
+
+FEWEST_TO_BE_EMPTY = 5
+"""Among fewer features, a row of zeros is an ordinary sample."""
+
+DILUTION_LEVEL = 0.01
+
+_REORDERED = (
+    "{0} was in another order than X, and was reordered to match it by index. To match by position, pass "
+    "{0}.to_numpy()."
+)
 
 
 @dataclass(frozen=True)
@@ -18,7 +30,7 @@ class Samples:
     """The caller's X, not copied, and everything known about its rows.
 
     `order` lists the rows by name, so that a reordered table gives the same result. `blocks` and
-    `groups` hold a label for each row.
+    `groups` hold a label for each row. `notes` are on what the reader should know of the input.
     """
 
     X: np.ndarray
@@ -28,6 +40,13 @@ class Samples:
     response: Response
     blocks: pd.DataFrame | None
     groups: pd.DataFrame | None
+    history: History
+    notes: tuple[str, ...]
+
+
+def with_names(table: Any) -> Any:
+    """A Polars or Arrow table as its pandas equal, which keeps the names; anything else as it is."""
+    return table.to_pandas() if hasattr(table, "to_pandas") else table
 
 
 def by_name(names: np.ndarray) -> np.ndarray:
@@ -44,6 +63,11 @@ def collect(
     positive_class: Any = None,
     as_classes: bool = False,
 ) -> Samples:
+    reordered = [
+        name for name, given in (("y", y), ("blocks", blocks), ("groups", groups)) if _is_reordered(given, X)
+    ]
+    # A table without an index has no sample names, so everything is matched to it by position.
+    indexed, X = X, with_names(X)
     values = _numbers(X)
     n_samples, n_features = values.shape
     if n_samples < MIN_SAMPLES:
@@ -59,15 +83,52 @@ def collect(
         if is_named
         else np.char.add("x", np.arange(n_features).astype(str))
     )
+    response = read_response(per_sample("y", y, indexed, names), positive_class, as_classes)
+    history = History.of(X, values)
+    is_empty = empty_rows(values) if history.is_empty is None else history.is_empty
     return Samples(
         X=values,
         features=features,
         names=names,
         order=by_name(names),
-        response=read_response(per_sample("y", y, X, names), positive_class, as_classes),
-        blocks=None if blocks is None else per_sample("blocks", blocks, X, names),
-        groups=None if groups is None else per_sample("groups", groups, X, names),
+        response=response,
+        blocks=None if blocks is None else per_sample("blocks", blocks, indexed, names),
+        groups=None if groups is None else per_sample("groups", groups, indexed, names),
+        history=history,
+        notes=(
+            *(_REORDERED.format(name) for name in reordered),
+            *_empty_note(names[is_empty], n_features),
+            *_dilution_note(history.dilutions, response),
+        ),
     )
+
+
+def _is_reordered(values: Any, X: Any) -> bool:
+    if not (isinstance(values, pd.Series | pd.DataFrame) and isinstance(X, pd.DataFrame)):
+        return False
+    return not values.index[values.index.isin(X.index)].equals(X.index)
+
+
+def _empty_note(names: np.ndarray, n_features: int) -> list[str]:
+    if not len(names) or n_features < FEWEST_TO_BE_EMPTY:
+        return []
+    subject = f"Sample {some(names)} is" if len(names) == 1 else f"Samples {some(names)} are"
+    return [f"{subject} empty: every value is missing or 0. Leave such samples out (--ignore)."]
+
+
+def _dilution_note(dilutions: np.ndarray | None, response: Response) -> list[str]:
+    if dilutions is None or np.ptp(dilutions) <= 1e-9 * np.max(dilutions):
+        return []
+    from scipy.stats import spearmanr
+
+    p_value = len(response.names) * min(spearmanr(dilutions, y).pvalue for y in response.values.T)
+    if not p_value < DILUTION_LEVEL:
+        return []
+    return [
+        f"The normalising factor itself differs with the response (rank correlation, p = {p_value:.2g}), so "
+        "dividing by it can make unchanged features look changed. A total follows a few strong markers, and "
+        "PQN far less; compare the results of both and of no normalisation."
+    ]
 
 
 def _numbers(X: Any) -> np.ndarray:
@@ -97,6 +158,8 @@ def _numbers(X: Any) -> np.ndarray:
 
 def per_sample(name: str, values: Any, X: Any, names: np.ndarray) -> pd.DataFrame:
     """`values` as a complete table with X's rows: joined by index where both have one, else by position."""
+    if hasattr(values, "to_pandas"):
+        values, X = values.to_pandas(), None
     if isinstance(values, pd.Series | pd.DataFrame):
         table = pd.DataFrame(values)
         if isinstance(X, pd.DataFrame) and not table.index.equals(X.index):

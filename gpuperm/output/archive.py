@@ -19,7 +19,7 @@ import numpy as np
 from gpuperm._version import __version__
 from gpuperm.results import FeatureResult, ModelResult, Result
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 RESULT_TYPES: dict[str, type[Result]] = {"features": FeatureResult, "model": ModelResult}
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, TypeError, ValueError, RuntimeError, OSError)
 
@@ -73,4 +73,18 @@ def _rebuild(test: str, described: dict[str, Any], archive: Mapping[str, Any]) -
         values[name] = tuple(item) if isinstance(item, list) else item
     for name, items in described["objects"].items():
         values[name] = np.array(items, dtype=object)
+    if test == "features" and "p_adjusted_is_bound" not in values:
+        values |= _bounds_of_format_1(values)
     return RESULT_TYPES[test](**values)
+
+
+def _bounds_of_format_1(values: dict[str, Any]) -> dict[str, np.ndarray]:
+    """Format 1 did not say which p-value was a bound, so every one that can have been is marked."""
+    settings = values["settings"]
+    was_cut_short = settings["stopping_exceedances"] is not None and not settings["exact"]
+    return {
+        "p_marginal_is_bound": values["p_is_bound"] | (values["associated"] & was_cut_short),
+        "p_permutation_is_bound": values["p_is_bound"]
+        | (values["associated"] & was_cut_short & (values["status"] == "tested")),
+        "p_adjusted_is_bound": values["p_is_bound"] | (values["selected"] & values["p_is_bound"].any()),
+    }

@@ -43,11 +43,16 @@ def methods_paragraph(
         raise ValueError("There is nothing to describe. Give a feature result, a model result, or both.")
     sentences = [*preparation]
     if model is not None:
-        sentences += [*_data(model), _model(model), *_design(model), *_model_test(model)]
+        sentences += [
+            *_data(model),
+            _model(model, "Prediction was tested with"),
+            *_design(model),
+            *_model_test(model),
+        ]
     if features is not None:
-        description = _model(features)
-        if model is not None and description != _model(model):
-            description = description.replace("The model", "The feature test's model", 1)
+        description = _model(features, "Features were tested in")
+        if model is not None and _model(features, "") == _model(model, ""):
+            description = "Features were tested in the same model."
         sentences += [*_data(features), description, *_design(features), *_feature_test(features)]
     sentences.append(f"The analysis was run in gpuperm {__version__} with random seed {listing(seeds)}.")
     return " ".join(dict.fromkeys(sentences))  # what both tests share is said once
@@ -72,7 +77,7 @@ def _data(result: Result) -> Iterator[str]:
         yield f"Responses were {_SCALINGS['unit' if settings['model'].get('scale_y', True) else 'center']}."
 
 
-def _model(result: Result) -> str:
+def _model(result: Result, role: str) -> str:
     options = result.settings["model"]
     if isinstance(result, ModelResult):
         predictive, orthogonal = result.n_components, result.n_orthogonal
@@ -86,13 +91,21 @@ def _model(result: Result) -> str:
     details = f", fitted by {options['algorithm'].upper()}" if "algorithm" in options else ""
     if options.get("tol") is not None:
         details += f"; the filter ignored singular values below {options['tol']:g}"
-    return f"The model was {_MODELS[options['name']]} with {components}{details}."
+    elif options.get("ridge") and orthogonal:
+        details += ", with a ridge on XX′ " + (
+            "chosen by marginal likelihood"
+            if options["ridge"] == "auto"
+            else f"of {options['ridge']:g} times its mean eigenvalue"
+        )
+    return f"{role} {_MODELS[options['name']]} with {components}{details}."
 
 
 def _design(result: Result) -> Iterator[str]:
     settings = result.settings
     if settings["n_blocks"]:
         yield f"Permutations were restricted to within {counted(settings['n_blocks'], 'block')}."
+    if n_identical := settings.get("n_identical"):
+        yield f"The {n_identical} samples that had an identical copy were kept together with it."
     groups = f"{counted(settings['n_groups'], 'group')} of related samples"
     if settings["grouping"] == "whole":
         yield f"The {groups} were permuted as wholes."
@@ -117,6 +130,10 @@ def _model_test(result: ModelResult) -> Iterator[str]:
     if "auto" in (settings["model"].get("n_components"), settings["model"].get("n_orthogonal")):
         how = "an inner cross-validation of each training set" if settings["nested"] else "cross-validation"
         yield f"The number of components was chosen by {how}, and chosen again in every permutation."
+    if settings["model"].get("ridge") == "auto" and settings["model"]["tol"] is None and result.n_orthogonal:
+        yield "The ridge was chosen anew in every training set and permutation."
+    if result.classes and settings.get("boundary") == "balanced":
+        yield "Classes were assigned by a boundary midway between their mean held-out predictions."
     draws = counted(result.n_permutations, "random permutation")
     if settings["exact"]:
         draws = "all distinct arrangements"
@@ -136,7 +153,15 @@ def _feature_test(result: FeatureResult) -> Iterator[str]:
     strata = ["blocks"] * bool(settings["n_blocks"]) + ["groups"] * (settings["grouping"] == "within")
     if strata:
         yield f"For the feature test, features and response were first centred within {listing(strata)}."
-    yield _null(settings)
+    if settings.get("chose_counts"):
+        yield "Its numbers of components were chosen once, by 7-fold cross-validation."
+    yield _null(settings, bool(result.classes))
+    if settings.get("unequal_spread"):
+        yield (
+            "Because the classes differed in spread, a marginal p-value below 0.01 was raised, where it was "
+            "smaller, to that of the t distribution with Satterthwaite's degrees of freedom for the variance "
+            "ratio of all features together."
+        )
     yield _counting(result)
     if settings["correction"] == "none":
         rule = result.rule.removesuffix(", uncorrected")
@@ -147,7 +172,7 @@ def _feature_test(result: FeatureResult) -> Iterator[str]:
         yield f"Features were selected at a {rate}, over all usable {family}."
 
 
-def _null(settings: dict[str, Any]) -> str:
+def _null(settings: dict[str, Any], is_classes: bool) -> str:
     statistic, refit = _STATISTICS[settings["statistic"]], "refitting the model"
     if settings["model"].get("n_orthogonal"):
         refit += ", orthogonal filter included" if settings["refit_osc"] else " with the filter held fixed"
@@ -157,8 +182,15 @@ def _null(settings: dict[str, Any]) -> str:
     moved = "that feature alone"
     if settings["null"] == "subset":
         moved = f"random subsets of {100 * settings['subset_fraction']:g}% of those features"
+    marginal = (
+        "difference of class means (Welch's t)"
+        if is_classes
+        else "slope on the response (with its HC2 standard error)"
+    )
+    if settings.get("equal_variance", True):
+        marginal = "covariance with the response"
     return (
-        "Each feature's covariance with the response was tested by permutation. For features with p < "
+        f"Each feature's {marginal} was tested by permutation. For features with p < "
         f"{settings['filter_alpha']:g}, the {statistic} was then tested, two-sided, by permuting {moved} "
         f"and {refit}; a feature's p-value was the larger of the two."
     )
@@ -172,7 +204,7 @@ def _counting(result: FeatureResult) -> str:
     if stops is None or asked != "auto":
         draws = counted(result.n_permutations.max() if asked == "auto" else asked, "random permutation")
         return f"Each feature was compared with {draws}, for {refits} in all."
-    marginal = "" if settings["null"] == "response" else f" ({stops['marginal']} for the covariance)"
+    marginal = "" if settings["null"] == "response" else f" ({stops['marginal']} for the marginal test)"
     return (
         "Permutations were drawn sequentially, with anytime-valid Besag-Clifford p-values (Fischer, Barry "
         f"and Ramdas, arXiv:2404.15586), until rejection or {stops['refit']} exceedances{marginal}, for "

@@ -105,12 +105,16 @@ def _columns(table: pd.DataFrame) -> dict[str, Any]:
 
     columns = [texts(name.capitalize(), table[name]) for name in ("feature", "response") if name in table]
     columns.append({"title": "Outcome", "texts": outcome.tolist(), "name": "outcome"})
+    if (table["higher_in"] != "").any():
+        columns.append(texts("Higher in", table["higher_in"]))
     for name, title in _NUMBER_COLUMNS.items():
         if table[name].notna().any():
             columns.append(
                 {"title": title, "name": name, "numbers": _base64(table[name].to_numpy("<f4").tobytes())}
             )
+            if (bounds := table.get(f"{name}_is_bound")) is not None and name.startswith("p_"):
+                columns[-1]["bounds"] = _base64(bounds.to_numpy(np.uint8).tobytes())
     columns += [
         texts(name, table[name]) for name in table if name not in OWN_COLUMNS and table[name].notna().any()
     ]
-    return {"columns": columns, "bounds": _base64(table["p_is_bound"].to_numpy(np.uint8).tobytes())}
+    return {"columns": columns}

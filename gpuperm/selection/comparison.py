@@ -80,7 +80,6 @@ def compare(
         scale=scale,
         missing=missing,
         scale_y=not response.classes,
-        n_components=max(2, len(response.classes) - 1),
         backend=backend,
         n_jobs=None if n_jobs in (None, 1) else 1,
         progress=False,

@@ -16,8 +16,8 @@ from gpuperm.selection.two_step import SparsePLSElasticNet
 from gpuperm.selection.univariate import FDRSelector
 
 METHODS: dict[str, Callable[[], Any]] = {
-    "permutation": lambda: PermutationSelector(OPLSR()),
-    "published": lambda: PermutationSelector(OPLSR(), **PUBLISHED),
+    "permutation": lambda: PermutationSelector(OPLSR(None)),  # None leaves the count to the feature test
+    "published": lambda: PermutationSelector(OPLSR(None), **PUBLISHED),
     "fdr": FDRSelector,
     "lasso": lambda: ElasticNetCV(lambda2=0),
     "elastic_net": ElasticNetCV,

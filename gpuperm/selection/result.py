@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from gpuperm.inputs.options import check_choice, some
-from gpuperm.results import Result
+from gpuperm.results import Result, printable
 from gpuperm.spectra import axis_of, intervals, spell
 
 if TYPE_CHECKING:
@@ -107,5 +107,7 @@ class Comparison(Result):
         )
 
     def __repr__(self) -> str:
-        table = self.to_frame().to_string(float_format="{:.3g}".format)
-        return "\n".join([f"Comparison on {self.title}", table, *self.notes])
+        table = (
+            self.to_frame().rename(index=printable, columns=printable).to_string(float_format="{:.3g}".format)
+        )
+        return "\n".join([f"Comparison on {self.title}", table, *map(printable, self.notes)])

@@ -48,7 +48,7 @@ class CandidateFits:
 class InnerFold(NamedTuple):
     """`rows` (choices x held out) picks the rows whose PRESS counts towards each of the `choices`."""
 
-    fits: CandidateFits
+    fits: list[CandidateFits]
     choices: np.ndarray
     rows: np.ndarray
 
@@ -61,19 +61,24 @@ class Outcome(NamedTuple):
 
 
 class Repeat:
-    """The candidates on the outer `folds` of a partition. Unless nested, the first is chosen."""
+    """The candidates on the outer `folds` of a partition. Unless nested, the first is chosen.
 
-    def __init__(self, partition: Partition, candidates: Candidates, folds: list[Fold]) -> None:
-        self.n_candidates, self.rotation = len(candidates.counts), partition.rotation
-        self.outer = [CandidateFits(partition.problem, fold, candidates) for fold in folds]
+    Each training set has its fits for every stage of the search. A draw goes to the next stage only if one
+    of its curves of PRESS still improves, which few permuted responses do.
+    """
+
+    def __init__(self, partition: Partition, stages: list[Candidates], folds: list[Fold]) -> None:
+        self.stages, self.rotation, self.folds = stages, partition.rotation, folds
+        self.outer = [self._fits(partition.problem, fold) for fold in folds]
         self.choice_of, self.n_choices, self.inner = [0] * len(folds), 1, list[InnerFold]()
 
-    def nest(
-        self, partition: Partition, candidates: Candidates, mapper: Callable[..., Iterator[Fold]]
-    ) -> None:
+    def _fits(self, problem: Problem, fold: Fold) -> list[CandidateFits]:
+        return [CandidateFits(problem, fold, stage) for stage in self.stages]
+
+    def nest(self, partition: Partition, mapper: Callable[..., Iterator[Fold]]) -> None:
         """Choose each fold's candidate by a cross-validation over the parts that hold none of its rows."""
         parts = partition.parts
-        unseen = [frozenset(parts[fits.fold.held_out].tolist()) for fits in self.outer]
+        unseen = [frozenset(parts[fold.held_out].tolist()) for fold in self.folds]
         choices = list(dict.fromkeys(unseen))
         self.choice_of, self.n_choices = [choices.index(hidden) for hidden in unseen], len(choices)
         # Leaving out parts g and h serves the choice for g, scored on h, and that for h, scored on g.
@@ -86,37 +91,61 @@ class Repeat:
         for fold, served in zip(mapper(partition.inner_fold, uses), uses.values(), strict=True):
             served_choices, scored = np.transpose(served)
             rows = (parts[fold.held_out] == scored[:, None]).astype(float)
-            fits = CandidateFits(partition.problem, fold, candidates)
-            self.inner.append(InnerFold(fits, served_choices, rows))
+            self.inner.append(InnerFold(self._fits(partition.problem, fold), served_choices, rows))
 
     def __call__(self, device: Device, responses: Array) -> Outcome:
         if self.rotation is None:
-            return self._validate(device, responses)
+            return self._search(device, responses)
         rotated = self.rotation.forward(device, responses)
-        press, residuals = self._validate(device, rotated)
+        press, residuals = self._search(device, rotated)
         residuals = self.rotation.back(device, residuals - rotated)
         residuals += responses
         return Outcome(press, residuals)
 
-    def _validate(self, device: Device, responses: Array) -> Outcome:
-        xp, n_draws = namespace(responses), responses.shape[-1]
-        inner_press = xp.zeros((self.n_candidates, self.n_choices, n_draws))
+    def _search(self, device: Device, responses: Array, stage: int = 0) -> Outcome:
+        xp = namespace(responses)
+        (press, residuals), goes_on = self._validate(device, responses, stage)
+        if stage + 1 == len(self.stages):
+            return Outcome(press, residuals)
+        # Beyond the end of its search a model stays as it is.
+        n_further = len(self.stages[-1].counts) - len(press)
+        press = xp.concatenate([press, xp.repeat(press[-1:], n_further, axis=0)])
+        if len(draws := xp.flatnonzero(goes_on)):
+            further = self._search(device, responses.take(draws, axis=2), stage + 1)
+            press[:, draws], residuals[..., draws] = further
+        return Outcome(press, residuals)
+
+    def _validate(self, device: Device, responses: Array, stage: int) -> tuple[Outcome, Array]:
+        """With the candidates of that stage; and for which draws the search goes on."""
+        xp, n_draws, n_candidates = namespace(responses), responses.shape[-1], len(self.stages[stage].counts)
+        inner_press = xp.zeros((n_candidates, self.n_choices, n_draws))
         for fits, choices, rows in self.inner:
             inner_press[:, device.resident(choices)] += device.resident(rows) @ _squares(
-                fits.residuals(device, responses)
+                fits[stage].residuals(device, responses)
             )
+        inner_goes_on = self._end_searches(inner_press, stage)
         chosen = fewest_best(inner_press)
-        press, residuals = xp.zeros((self.n_candidates, n_draws)), xp.empty_like(responses)
-        for fits, choice in zip(self.outer, self.choice_of, strict=True):
-            left = fits.residuals(device, responses)
+        press, residuals = xp.zeros((n_candidates, n_draws)), xp.empty_like(responses)
+        for fold, fits, choice in zip(self.folds, self.outer, self.choice_of, strict=True):
+            left = fits[stage].residuals(device, responses)
             kept = (
                 left
-                if self.n_candidates == 1
+                if n_candidates == 1
                 else xp.take_along_axis(left, chosen[choice][None, None, None], axis=0)
             )
-            residuals[:, device.resident(fits.fold.held_out)] = kept[0]
+            residuals[:, device.resident(fold.held_out)] = kept[0]
             press += xp.sum(_squares(left), axis=1)
-        return Outcome(press, residuals)
+        return Outcome(press, residuals), self._end_searches(press, stage) | xp.any(inner_goes_on, axis=0)
+
+    def _end_searches(self, press: Array, stage: int) -> Array:
+        """Level each curve, in place, from the stage at which it stopped improving. Returns which go on."""
+        xp = namespace(press)
+        goes_on = xp.ones(press.shape[1:], dtype=bool)
+        for candidates in self.stages[:-1][: stage + 1]:
+            size = len(candidates.counts)
+            goes_on &= candidates.still_improves(press)
+            press[size:] = xp.where(goes_on, press[size:], press[size - 1])
+        return goes_on
 
 
 def _squares(residuals: Array) -> Array:
@@ -129,14 +158,13 @@ def _squares(residuals: Array) -> Array:
 
 def explained_shares(device: Device, whole: CandidateFits, responses: Array) -> Array:
     """R²X and R²Y of each candidate, fitted on all rows: (2, candidates, draws)."""
-    xp, eigenvalues = namespace(responses), device.upload(whole.fold.singular_values**2)
-    of_x, of_y = [], []
-    for model in whole.models:
-        _, scores, loadings = model.fit(device, responses)
-        of_x.append(xp.cumsum(eigenvalues @ scores**2, axis=0)[model.refits.recipe.n_orthogonal :])
-        of_y.append(xp.cumsum(xp.sum(loadings**2, axis=1), axis=0))
-    return xp.stack(
-        [whole.pick(device, of_x) / xp.sum(eigenvalues), whole.pick(device, of_y) / total_squares(responses)]
+    of_x, of_y = zip(*(model.explained(device, responses) for model in whole.models), strict=True)
+    x_squares = float(np.sum(whole.fold.singular_values**2))
+    return namespace(responses).stack(
+        [
+            whole.pick(device, list(of_x)) / x_squares,
+            whole.pick(device, list(of_y)) / total_squares(responses),
+        ]
     )
 
 

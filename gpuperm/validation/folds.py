@@ -60,18 +60,27 @@ class Folds:
         return labels
 
 
-def make_folds(samples: Samples, cv: Any, n_repeats: int, seed: int, X: Any) -> Folds:
+def make_folds(
+    samples: Samples, cv: Any, n_repeats: int, seed: int, X: Any, join_identical: bool = True
+) -> Folds:
     """`X` is as the user gave it, for a splitter or for joining labels by index."""
     check_count("n_repeats", n_repeats)
-    design, supplied = make_design(samples, seed), None
+    design, supplied = make_design(samples, seed, join_identical), None
     n_groups = int(design.groups.max()) + 1
     if n_groups < 2:
         raise ValueError("All samples are in one group, so none can be held out; leave groups out.")
-    if cv is None or np.isscalar(cv):
+    if isinstance(cv, str):
+        if cv != "loo":
+            raise ValueError(f'cv must be a number of folds, "loo", fold labels or a splitter, not {cv!r}.')
+        cv = n_groups
+    elif cv is None or np.isscalar(cv):
         check_count("cv", cv, 2)
     else:
         supplied = _supplied_labels(samples, cv, X)
-        cv = len(np.unique(supplied[design.rows]))
+        # Identical rows go to the fold of the first of them.
+        supplied[design.rows] = pd.Series(supplied[design.rows]).groupby(design.groups).transform("first")
+        if (cv := len(np.unique(supplied[design.rows]))) < 2:
+            raise ValueError("cv has only one fold; it needs at least two.")
     if cv >= n_groups:
         kind, n_repeats = "leave_one_out", 1
     elif supplied is None:
@@ -79,7 +88,7 @@ def make_folds(samples: Samples, cv: Any, n_repeats: int, seed: int, X: Any) -> 
     else:
         # They may have been built from y, and then only shuffling within them is exact.
         kind, n_repeats, free = "supplied", 1, design
-        design = make_design(samples, seed, pd.DataFrame(supplied))
+        design = make_design(samples, seed, join_identical, pd.DataFrame(supplied))
         _check_movement(samples, free, design)
     ranks = Shuffles(seed, Stream.FOLDS, np.zeros(n_groups, np.uint32)).on_host(0, n_repeats)[
         :, design.groups
@@ -105,8 +114,6 @@ def _supplied_labels(samples: Samples, cv: Any, X: Any) -> np.ndarray:
         labels = _partition(cv, everyone)
     else:
         labels = label_codes(per_sample("cv", cv, X, samples.names), everyone)
-    if labels.max() == 0:
-        raise ValueError("cv has only one fold; it needs at least two.")
     if samples.groups is not None:
         is_split = pd.Series(labels).groupby(groups).transform("nunique").to_numpy() > 1
         if is_split.any():

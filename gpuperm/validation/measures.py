@@ -8,17 +8,54 @@ GRID = 2.0**30
 LARGEST_KEY = 2.0**61
 
 
-def classification(predictions: Array, is_member: Array) -> list[Array]:
-    """The AUROC and the number misclassified. It overwrites `predictions`."""
+BOUNDARIES = ("balanced", "half")
+
+
+def classification(predictions: Array, is_member: Array, boundary: str) -> dict[str, Array]:
+    """The AUROC and the errors; ``class_errors`` is classes x draws. It overwrites `predictions`."""
     xp = namespace(predictions)
-    predictions *= GRID
-    rounded = xp.rint(predictions, out=predictions)
-    n_wrong = _misclassified(rounded, is_member)
+    margins = predictions - 0.5 if boundary == "half" else _balanced_margins(predictions, is_member)
+    is_wrong = _is_wrong(_on_grid(margins), is_member)
+    classes = xp.concatenate([~is_member, is_member]) if len(is_member) == 1 else is_member
+    errors, sizes = (xp.sum(flags, axis=1, dtype=xp.int32) for flags in (classes & is_wrong, classes))
     # The class rides in the lowest bit, so one sort of plain numbers ranks the members last among their ties.
-    keys = xp.clip(rounded, -LARGEST_KEY, LARGEST_KEY, out=rounded).astype(xp.int64)
+    keys = xp.clip(_on_grid(predictions), -LARGEST_KEY, LARGEST_KEY, out=predictions).astype(xp.int64)
     keys *= 2
     keys += is_member
-    return [_auroc(xp.ascontiguousarray(keys.transpose(0, 2, 1))), n_wrong.astype(float)]
+    return {
+        "auroc": _auroc(xp.ascontiguousarray(keys.transpose(0, 2, 1))),
+        "misclassified": xp.sum(errors, axis=0).astype(float),
+        "balanced_error": xp.mean(errors / sizes, axis=0),
+        "class_errors": errors.astype(float),
+    }
+
+
+def _on_grid(values: Array) -> Array:
+    values *= GRID
+    return namespace(values).rint(values, out=values)
+
+
+def _balanced_margins(predictions: Array, is_member: Array) -> Array:
+    """How far each prediction is above the midpoint of the members' mean prediction and the others'.
+
+    A weak model predicts near each class's share, so a boundary at 0.5 would give all to the largest class.
+    A sample is left out of its own class's mean, so that it cannot move the boundary in its favour.
+    """
+    xp, members = namespace(predictions), is_member.astype(float)
+    n_members = xp.sum(members, axis=1, keepdims=True)
+    n_others = predictions.shape[1] - n_members
+    member_sums = xp.einsum("cnd,cnd->cd", predictions, members)[:, None]
+    other_sums = xp.sum(predictions, axis=1, keepdims=True) - member_sums
+
+    def line(own_sums: Array, n_own: Array, opposite_means: Array) -> tuple[Array, Array]:
+        weight = 0.5 / (n_own - 1)
+        return 1 + weight, weight * own_sums + opposite_means / 2
+
+    slope, offset = line(other_sums, n_others, member_sums / n_members)
+    member_slope, member_offset = line(member_sums, n_members, other_sums / n_others)
+    members *= predictions * (member_slope - slope) - (member_offset - offset)
+    members += predictions * slope - offset
+    return members
 
 
 def _auroc(keys: Array) -> Array:
@@ -36,13 +73,14 @@ def _auroc(keys: Array) -> Array:
     )
 
 
-def _misclassified(rounded: Array, is_member: Array) -> Array:
-    xp = namespace(rounded)
-    if len(rounded) == 1:
-        return xp.sum((rounded[0] > GRID / 2) != is_member[0], axis=0, dtype=xp.int32)
+def _is_wrong(margins: Array, is_member: Array) -> Array:
+    """Samples x draws. The class with the highest margin wins, and the first of any that tie."""
+    xp = namespace(margins)
+    if len(margins) == 1:
+        return (margins[0] > 0) != is_member[0]
     # Class by class: an argmax over the first axis takes several times as long.
-    highest, is_right = rounded[0], is_member[0]
-    for values, members in zip(rounded[1:], is_member[1:], strict=True):
+    highest, is_right = margins[0], is_member[0]
+    for values, members in zip(margins[1:], is_member[1:], strict=True):
         is_higher = values > highest
         highest, is_right = xp.maximum(highest, values), (is_higher & members) | (~is_higher & is_right)
-    return xp.sum(~is_right, axis=0, dtype=xp.int32)
+    return ~is_right

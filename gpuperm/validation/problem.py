@@ -92,9 +92,9 @@ class Problem:
             fold, recipe, len(self.mixing), self.mixing if self.model.scales(self.response) else None
         )
 
-    def candidates(self, model: ModelSettings, n_train: int) -> Candidates:
+    def candidates(self, model: ModelSettings, n_train: int, most: int) -> Candidates:
         rank = min(len(self.whole.singular_values), n_train - 1)
-        candidates = list_candidates(model, least_components(self.response), len(self.mixing), rank)
+        candidates = list_candidates(model, least_components(self.response), len(self.mixing), rank, most)
         check_fits(candidates.recipes[0], self.whole.singular_values, len(self.mixing))
         return candidates
 

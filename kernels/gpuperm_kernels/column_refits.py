@@ -5,7 +5,7 @@ import numpy as np
 from gpuperm_kernels.arrays import Array, namespace
 from gpuperm_kernels.columns import hold
 from gpuperm_kernels.device import Device
-from gpuperm_kernels.frame import column_frame, column_slack, count_uncut
+from gpuperm_kernels.frame import column_frame, column_slack, count_uncut, n_outside
 from gpuperm_kernels.observed import RotatedColumns
 from gpuperm_kernels.plan import ColumnBatch, ColumnFrame, Plan
 from gpuperm_kernels.pool import Pool
@@ -21,7 +21,9 @@ class ColumnRefits:
         n_uncut = count_uncut(pool.observed, self.slack)
         self.frame = column_frame(pool.observed, n_uncut)
         plan = Plan.of(pool.observed.recipe, pool.statistic, n_uncut)
-        self.plan = plan._replace(cuts=int(len(self.frame.cut_starts) > 0))
+        self.plan = plan._replace(
+            cuts=int(len(self.frame.cut_starts) > 0), n_extra=min(n_outside(pool.observed), 1)
+        )
         self.general = SubsetRefits(pool)
 
     def __call__(self, device: Device, members: np.ndarray, permutations: Array) -> Array:

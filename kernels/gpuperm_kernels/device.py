@@ -46,11 +46,11 @@ class Device(Protocol):
         """(columns, responses, permutations) statistics; NaN where a refit did not settle."""
 
     def refit_responses(
-        self, eigenvalues: Array, starts: Array, fitted: Array, plan: Plan
+        self, eigenvalues: Array, starts: Array, fitted: Array, ridges: Array, plan: Plan
     ) -> tuple[Array, Array]:
-        """Fit responses (q, r, draws) on a diagonal kernel.
+        """Fit responses (q, r, draws) on a diagonal kernel, each with its ridge (draws,).
 
         Returns vectors (n_orthogonal + k, r, draws), the orthogonal scores and then for each component
         its dual vector (BETA_A), its direction (VIP) or its score; and loadings (k, q, draws), NaN
-        where a refit did not settle.
+        where a refit did not settle. Scores are those that X alone gives, which a ridge shrinks.
         """

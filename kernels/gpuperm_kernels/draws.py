@@ -2,6 +2,9 @@
 
 from gpuperm_kernels.arrays import Array, inverse_root, namespace
 
+ROUNDED = 1e-14
+"""A difference of two sums of squares is rounding error below this share of them."""
+
 
 def sums_of_squares(values: Array) -> Array:
     """(..., draws) -> (draws,), in one pass."""
@@ -33,3 +36,24 @@ def solve_upper(root: Array, vectors: Array) -> None:
     for pivot in reversed(range(len(root))):
         vectors[pivot] /= root[pivot, pivot]
         vectors[:pivot] -= root[:pivot, pivot, None] * vectors[pivot]
+
+
+def outside_coordinates(products: Array, inside: Array) -> Array:
+    """(q, q, draws): coordinates for what is left of q vectors beyond their coordinates `inside`.
+
+    `products` are the cross-products of the whole vectors.
+    """
+    root = cholesky(products - cross_products(inside), ROUNDED * products.diagonal().T)
+    return root.transpose(1, 0, 2)
+
+
+def explained_squares(along: Array, score_products: Array, loading_products: Array) -> Array:
+    """By how much each component t p' in turn lowers the sum of squares of a matrix M: (k, draws).
+
+    `along` holds t'Mp. The others are the (k, k, draws) cross-products of the t and of the p, because scores
+    that a ridge has shrunk are not orthogonal.
+    """
+    overlaps = score_products * loading_products
+    return namespace(along).stack(
+        [2 * along[k] - 2 * overlaps[k, :k].sum(axis=0) - overlaps[k, k] for k in range(len(along))]
+    )

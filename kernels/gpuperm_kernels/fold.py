@@ -30,10 +30,23 @@ class Fold:
     predictor: np.ndarray
     singular_values: np.ndarray
 
-    def project(self, device: Device, responses: Array) -> tuple[Array, Array]:
-        """The coordinates (q, r, draws) and the means (q, 1, draws) of the training rows of responses."""
-        projected = device.resident(self.basis) @ self._training(device, responses)
-        return projected[:, :-1], projected[:, -1:]
+    @property
+    def n_directions(self) -> int:
+        """The degrees of freedom of a centred training column."""
+        return round(np.sum(self.ones[self.train] ** 2)) - 1
+
+    def project(self, device: Device, responses: Array, with_outside: bool = False) -> tuple[Array, Array]:
+        """The coordinates (q, r, draws) and the means (q, 1, draws) of the training rows of responses.
+
+        `with_outside` appends q coordinates for the part outside the span of X.
+        """
+        training = self._training(device, responses)
+        projected = device.resident(self.basis) @ training
+        fitted, means = projected[:, :-1], projected[:, -1:]
+        if with_outside:
+            products = draws.cross_products(training) - (self.n_directions + 1) * draws.cross_products(means)
+            fitted = namespace(fitted).concatenate([fitted, draws.outside_coordinates(products, fitted)], 1)
+        return fitted, means
 
     def variances(self, device: Device, responses: Array, means: Array, mixing: np.ndarray) -> Array:
         """Those of the user's responses on the training rows; 1 for a constant one, which has no scale."""
@@ -52,7 +65,10 @@ class Fold:
         n_kept = np.count_nonzero(self.singular_values > recipe.tol) if recipe.cuts else rank
         n_orthogonal = int(max(0, min(recipe.n_orthogonal, rank - n_responses, n_kept)))
         return replace(
-            recipe, n_orthogonal=n_orthogonal, n_components=min(recipe.n_components, rank - n_orthogonal)
+            recipe,
+            n_orthogonal=n_orthogonal,
+            n_components=min(recipe.n_components, rank - n_orthogonal),
+            ridges=recipe.ridges if n_orthogonal else (),
         )
 
 
@@ -86,24 +102,53 @@ class FoldModel:
 
     def __init__(self, fold: Fold, recipe: Recipe, n_responses: int, mixing: np.ndarray | None) -> None:
         self.fold, self.mixing, self.n_components = fold, mixing, recipe.n_components
+        capped = fold.capped(recipe, n_responses)
         self.refits = ResponseRefits(
-            fold.singular_values, n_responses, fold.capped(recipe, n_responses), Statistic.BETA_B
+            fold.singular_values, fold.n_directions, n_responses, capped, Statistic.BETA_B
         )
 
     def fit(self, device: Device, responses: Array) -> tuple[Array, Array, Array]:
         """The training means (q, 1, draws), scores and loadings of responses (q, n, draws)."""
-        fitted, means = self.fold.project(device, responses)
+        means, fitted, root = self._coordinates(device, responses)
         if self.refits.recipe.n_components == 0:
             return means, fitted[:0], means[:0]
+        scores, loadings = self.refits(device, fitted)
+        if root is not None:
+            draws.solve_upper(root, loadings.transpose(1, 0, 2))
+        return means, scores, loadings
+
+    def ridges(self, device: Device, responses: Array) -> Array:
+        """The ridge that each draw chooses."""
+        return self.refits.ridges(device, self._coordinates(device, responses)[1])
+
+    def _coordinates(self, device: Device, responses: Array) -> tuple[Array, Array, Array | None]:
+        """The means, the coordinates that are fitted, and the matrix that scaled those, if any."""
+        fitted, means = self.fold.project(device, responses, self.refits.reads_outside)
         if self.mixing is None:
-            return means, *self.refits(device, fitted)
+            return means, fitted, None
         # Scaling the user's responses weighs the independent ones by a root of M diag(1 / variance) M'.
         variances = self.fold.variances(device, responses, means, self.mixing)
         weights = device.upload(self.mixing[:, None] * self.mixing) @ (1 / variances)
         root = draws.cholesky(weights, 0 * weights[0])
-        scores, loadings = self.refits(device, draws.times(root, fitted))
-        draws.solve_upper(root, loadings.transpose(1, 0, 2))
-        return means, scores, loadings
+        return means, draws.times(root, fitted), root
+
+    def explained(self, device: Device, responses: Array) -> tuple[Array, Array]:
+        """The sums of squares of the training X and Y that 1, 2, ... components explain: (k, draws) each."""
+        xp, eigenvalues = namespace(responses), device.upload(self.fold.singular_values[:, None] ** 2)
+        n_orthogonal = self.refits.recipe.n_orthogonal
+        _, scores, loadings = self.fit(device, responses)
+        if not self.refits.recipe.ridges:
+            of_x, of_y = eigenvalues[:, 0] @ scores**2, xp.sum(loadings**2, axis=1)
+        else:
+            x_loadings = scores * (eigenvalues + self.ridges(device, responses)) / xp.sqrt(eigenvalues)
+            products, fitted = draws.cross_products(scores), self.fold.project(device, responses)[0]
+            along_x = xp.sum(scores * xp.sqrt(eigenvalues) * x_loadings, axis=1)
+            along_y = xp.sum(xp.einsum("krd,qrd->kqd", scores[n_orthogonal:], fitted) * loadings, axis=1)
+            of_x = draws.explained_squares(along_x, products, draws.cross_products(x_loadings))
+            of_y = draws.explained_squares(
+                along_y, products[n_orthogonal:, n_orthogonal:], draws.cross_products(loadings)
+            )
+        return xp.cumsum(of_x, axis=0)[n_orthogonal:], xp.cumsum(of_y, axis=0)
 
     def residuals(self, device: Device, responses: Array) -> Array:
         """Held-out residuals with 1, 2, ... components: (components, q, held out, draws)."""

@@ -7,12 +7,12 @@ from gpuperm_kernels.observed import Observed
 from gpuperm_kernels.plan import ColumnFrame, secular_starts
 
 LEAST_SLACK = 1e-6
-"""A column with less slack dwarfs the others along its direction, and subtracting aa' would erase them."""
+"""Below this, 1 - x'K⁺x has lost too many digits, and the slack is summed over the other columns."""
 
 
 def n_outside(observed: Observed) -> int:
-    """The number of directions that a permuted column can take outside the span of X."""
-    return len(observed.firsts) - len(np.unique(observed.firsts)) - observed.spectrum.rank
+    """The number of directions that a permuted column can take outside the observed basis."""
+    return observed.n_directions - observed.spectrum.rank
 
 
 def column_frame(observed: Observed, n_uncut: int) -> ColumnFrame:
@@ -35,12 +35,12 @@ def column_frame(observed: Observed, n_uncut: int) -> ColumnFrame:
     )
     # The last eigenvalue is 0 in every refit of tall X of full rank.
     cut = np.arange(n_uncut, size - (n_extra and len(eigenvalues) == observed.columns.shape[1]))
-    padded = np.pad(eigenvalues, (0, n_extra))
+    padded = np.pad(eigenvalues, (0, n_extra), constant_values=observed.spectrum.ridge)
     shifts = (padded[cut] + np.r_[2 * padded[0], padded][cut]) / 2
     return ColumnFrame(
         basis=np.ascontiguousarray(np.concatenate([part.T for part in basis])),
         eigenvalues=padded,
-        inverses=np.pad(1 / eigenvalues, (0, n_extra)),
+        inverses=1 / np.where(padded > 0, padded, np.inf),
         fitted=np.ascontiguousarray(np.pad(observed.fitted.T, [(0, 0), (0, n_extra)])),
         starts=starts,
         cut_starts=secular_starts(padded, cut, shifts, cut, 1),
@@ -60,24 +60,23 @@ def count_uncut(observed: Observed, slack: np.ndarray) -> int:
 
 def column_slack(observed: Observed, features: np.ndarray) -> np.ndarray:
     """1 - x'K⁺x of those columns: 0 if X loses rank without one, NaN if the fused loop is unfit for it."""
-    columns, spectrum = observed.columns, observed.spectrum
-    if spectrum.rank == columns.shape[1]:
-        slack = np.zeros(len(features))
-    else:
-        slack = 1 - observed.coordinate_norms(features, 1 / spectrum.singular_values) ** 2
-        if (doubtful := slack < LEAST_SLACK).any():
-            slack[doubtful] = np.where(_is_essential(observed, features[doubtful]), 0.0, np.nan)
-        if observed.recipe.cuts and n_outside(observed):  # only some columns would have an eigenvalue of 0
-            slack[slack == 0] = np.nan
+    spectrum = observed.spectrum
+    if spectrum.rank == observed.columns.shape[1] and not spectrum.ridge:
+        return np.zeros(len(features))
+    slack = 1 - observed.coordinate_norms(features, 1 / spectrum.singular_values) ** 2
+    for part in feature_blocks(np.flatnonzero(slack < LEAST_SLACK), len(observed.firsts)):
+        slack[part] = _small_slack(observed, features[part]) / (1 - slack[part])
+    if observed.recipe.cuts and n_outside(observed):  # only some columns would have an eigenvalue of 0
+        slack[slack == 0] = np.nan
     return slack
 
 
-def _is_essential(observed: Observed, features: np.ndarray) -> np.ndarray:
-    """Whether the other columns have only rounding error along K⁺x."""
+def _small_slack(observed: Observed, features: np.ndarray) -> np.ndarray:
+    """slack (1 - slack), which is the sum of squares of the other columns and the ridge along K⁺x."""
     columns, spectrum = observed.columns, observed.spectrum
     directions = spectrum.vectors @ (observed.coordinates(features) / spectrum.eigenvalues).T
-    directions /= np.linalg.norm(directions, axis=0)
-    squares = np.zeros(len(features))
+    lengths = np.square(directions).sum(axis=0)
+    squares = spectrum.ridge * lengths
     for others in feature_blocks(np.arange(columns.shape[1]), columns.shape[0]):
         squares += np.square((columns.take(others) @ directions) * (others[:, None] != features)).sum(axis=0)
-    return squares <= spectrum.cutoff**2
+    return np.where(spectrum.ridge or squares > spectrum.cutoff**2 * lengths, squares, 0)

@@ -14,13 +14,16 @@ class Observed:
     """A fit of centred responses (n x q, linearly independent) on scaled columns.
 
     `firsts[i]` is the first row of row i's block; every column is centred within each block.
+    `plain_spectrum` is that of X, and `spectrum` includes the ridge that these responses chose.
     """
 
     def __init__(
         self, columns: Columns, spectrum: Spectrum, responses: np.ndarray, recipe: Recipe, firsts: np.ndarray
     ) -> None:
-        self.columns, self.spectrum, self.responses = columns, spectrum, responses
+        self.columns, self.plain_spectrum, self.responses = columns, spectrum, responses
         self.recipe, self.firsts = recipe, firsts
+        self.n_directions = len(firsts) - len(np.unique(firsts))
+        self.spectrum = spectrum = spectrum.with_ridge(responses, self.n_directions, recipe.ridges)
         self.fitted = spectrum.vectors.T @ responses
         self.removed, self.components = diagonal.fit(spectrum.singular_values[:, None], self.fitted, recipe)
 

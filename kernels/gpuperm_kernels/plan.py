@@ -12,7 +12,8 @@ class Plan(NamedTuple):
     """A recipe in plain integers.
 
     With `cuts`, the DOSC scores lose their part along the small singular vectors. On a diagonal kernel,
-    those are the coordinates from `n_kept` on.
+    those are the coordinates from `n_kept` on. `has_ridge` says that each draw of the responses has a ridge
+    of its own, and `n_extra` is 1 if the `ColumnFrame` has the extra coordinate.
     """
 
     n_components: int
@@ -22,6 +23,8 @@ class Plan(NamedTuple):
     cuts: int
     n_kept: int
     statistic: int
+    has_ridge: int = 0
+    n_extra: int = 0
 
     @classmethod
     def of(cls, recipe: Recipe, statistic: Statistic, n_kept: int) -> "Plan":
@@ -45,7 +48,7 @@ class ColumnFrame(NamedTuple):
 
     basis : (r, n), U'. With the extra coordinate, the q responses' parts outside U follow, and then,
         if it is small, an orthonormal basis of all that is outside U.
-    eigenvalues, inverses : (size,), 0 in the extra coordinate.
+    eigenvalues, inverses : (size,), which in the extra coordinate are those of the ridge, or 0.
     fitted : (q, size), U'Y.
     starts : (n_orthogonal, 5), from `secular_starts`.
     cut_starts : (m, 5), the same for the eigenvectors of K, from number `Plan.n_kept` on, that `tol` may cut.

@@ -57,13 +57,16 @@ def _fixed_filter(observed: Observed, features: np.ndarray) -> FixedFilter:
 
 
 def _filtered_model(observed: Observed) -> Observed:
-    spectrum, removed = observed.spectrum, observed.removed
-    basis, values, _ = np.linalg.svd(project_out(np.diag(spectrum.singular_values), removed))
-    rank = spectrum.rank - removed.shape[1]
+    """PLS alone on Z. A ridge stays on every direction, the removed ones included."""
+    spectrum, removed, ridge = observed.spectrum, observed.removed, observed.spectrum.ridge
+    plain_values = np.pad(observed.plain_spectrum.singular_values, (0, spectrum.rank))[: spectrum.rank]
+    basis, values, _ = np.linalg.svd(project_out(np.diag(plain_values), removed))
+    rank = spectrum.rank if ridge else spectrum.rank - removed.shape[1]
+    values = np.hypot(values[:rank], ridge**0.5)
     return Observed(
         FilteredColumns(observed.columns, spectrum.vectors @ removed),
-        Spectrum(spectrum.vectors @ basis[:, :rank], values[:rank], spectrum.cutoff),
+        Spectrum(spectrum.vectors @ basis[:, :rank], values, spectrum.cutoff, ridge=ridge),
         observed.responses,
-        replace(observed.recipe, n_orthogonal=0),
+        replace(observed.recipe, n_orthogonal=0, ridges=()),
         observed.firsts,
     )

@@ -9,6 +9,7 @@ class Recipe:
     """An orthogonal filter, then PLS.
 
     The filter is DOSC, or O-PLS where `opls` is set. `tol` is DOSC's absolute cut on singular values.
+    `ridges` are the candidates for DOSC's ridge, as shares of the mean eigenvalue of XX'.
     With one response SIMPLS and NIPALS are the same model.
     """
 
@@ -17,6 +18,7 @@ class Recipe:
     opls: bool = False
     simpls: bool = True
     tol: float | None = None
+    ridges: tuple[float, ...] = ()
 
     @property
     def cuts(self) -> bool:

@@ -14,9 +14,6 @@ from gpuperm_kernels.arrays import Array, namespace
 from gpuperm_kernels.columns import Columns, HeldColumns
 from gpuperm_kernels.device import Device
 
-ROUNDED = 1e-14
-"""A difference of two sums of squares is rounding error below this share of them."""
-
 
 class Cell(NamedTuple):
     """`basis` takes the `rows` to the rotated rows `inside`; the `outside` ones follow."""
@@ -44,9 +41,7 @@ class Rotation:
         for cell in self.cells:
             part = responses[:, device.resident(cell.rows)]
             rotated[:, cell.inside] = inside = device.resident(cell.basis) @ part
-            products = draws.cross_products(part)
-            root = draws.cholesky(products - draws.cross_products(inside), ROUNDED * products.diagonal().T)
-            rotated[:, cell.outside] = root.transpose(1, 0, 2)
+            rotated[:, cell.outside] = draws.outside_coordinates(draws.cross_products(part), inside)
         return rotated
 
     def back(self, device: Device, predictions: Array) -> Array:

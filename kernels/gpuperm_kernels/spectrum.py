@@ -5,11 +5,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from gpuperm_kernels.columns import Columns, blocks, transposed_times
+from gpuperm_kernels.ridge import RidgeChoice, most_likely
+from gpuperm_kernels.stacked.pls import orthonormalize, project_out
 
 EPS = float(np.finfo(np.float64).eps)
 
 GRAM_CONDITION = 1e5
 """A Gram matrix squares the condition number; up to this one it still leaves 11 digits."""
+
+WITHIN_SPAN = 1e-9
+"""A response with less than this share of its length outside the span of X counts as within it."""
 
 
 @dataclass(frozen=True)
@@ -18,12 +23,16 @@ class Spectrum:
 
     For tall X, `loadings` is VS (p x r). X'U is the same, but its small entries carry the rounding error of
     the large ones, which a division by the eigenvalues then magnifies.
+
+    With a `ridge`, the eigenvalues are those of XX' + ridge·I. U then spans the responses too, and every
+    direction outside U has the ridge as its eigenvalue.
     """
 
     vectors: np.ndarray
     singular_values: np.ndarray
     cutoff: float
     loadings: np.ndarray | None = None
+    ridge: float = 0.0
 
     @property
     def rank(self) -> int:
@@ -40,6 +49,20 @@ class Spectrum:
             if self.loadings is None
             else self.loadings @ duals
         )
+
+    def with_ridge(self, responses: np.ndarray, n_directions: int, shares: tuple[float, ...]) -> "Spectrum":
+        """With the most likely of the ridges `shares`, for centred responses (n, q). See `RidgeChoice`."""
+        if not shares:
+            return self
+        outside, lengths, _ = np.linalg.svd(project_out(responses, self.vectors), full_matrices=False)
+        outside = outside[:, lengths > WITHIN_SPAN * np.linalg.norm(responses)][:, : n_directions - self.rank]
+        vectors = np.hstack([self.vectors, orthonormalize(project_out(outside, self.vectors))])
+        added = (0, outside.shape[1])
+        eigenvalues = np.pad(self.eigenvalues, added)
+        choice = RidgeChoice(eigenvalues, n_directions, shares)
+        ridge = float(choice.values[most_likely(choice.weights, (responses.T @ vectors)[..., None])[0]])
+        loadings = None if self.loadings is None else np.pad(self.loadings, [(0, 0), added])
+        return Spectrum(vectors, np.sqrt(eigenvalues + ridge), self.cutoff, loadings, ridge)
 
 
 def compress(columns: Columns, features: np.ndarray | None = None) -> np.ndarray:

@@ -46,6 +46,9 @@ class SubsetRefits:
         observed = self.pool.observed
         unchanged = compress(self.pool.columns, np.setdiff1d(np.arange(len(self.pool.features)), subset))
         factor = np.hstack([self._outside_pool, unchanged, new.T])
+        if ridge := observed.spectrum.ridge:  # the ridge matters only where X or the responses reach
+            reach = np.linalg.qr(np.hstack([factor, observed.responses]))[0]
+            factor = np.hstack([ridge**0.5 * reach, factor])
         return refit_factor(
             factor,
             observed.responses,

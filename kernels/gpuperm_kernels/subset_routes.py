@@ -56,9 +56,12 @@ class Unfiltered(Route):
     def __call__(self, device: Device, change: Change, readers: Array) -> tuple[Array, Array]:
         spectrum, old, new = self.observed.spectrum, change.rows[change.which], change.new
         basis, eigenvalues = device.resident(spectrum.vectors), device.upload(spectrum.eigenvalues)
+        eigenvalues = eigenvalues - spectrum.ridge
 
         def kernel(vectors: Array) -> Array:
-            unchanged = _times(_times(vectors.mT, basis) * eigenvalues, basis.mT).mT
+            unchanged = (
+                _times(_times(vectors.mT, basis) * eigenvalues, basis.mT).mT + spectrum.ridge * vectors
+            )
             return unchanged + new.mT @ (new @ vectors) - old.mT @ (old @ vectors)
 
         responses = _repeated(device, self.observed.responses, len(new))
@@ -72,12 +75,12 @@ class GramRoute(Route):
         self, device: Device, gram: Array, fitted: Array, readers: Array, rounded: Array
     ) -> tuple[Array, Array]:
         by_lapack = namespace(gram) is np and self.is_crowded
-        start = None if by_lapack else _repeated(device, self.start, len(gram))
+        start = None if by_lapack else _repeated(device, self.start(gram.shape[-1]), len(gram))
         return refit_gram(gram, fitted, readers, self.observed.recipe, self.pool.statistic, start, rounded)
 
-    @cached_property
-    def start(self) -> np.ndarray:
-        return generic_vector(self.observed.spectrum.rank)
+    def start(self, size: int) -> np.ndarray:
+        """Where the Lanczos steps begin."""
+        return generic_vector(size)
 
     @cached_property
     def is_crowded(self) -> bool:
@@ -91,10 +94,8 @@ class GramRoute(Route):
 class Wide(GramRoute):
     """X spans every permuted column, so a refit keeps the observed basis."""
 
-    @cached_property
-    def start(self) -> np.ndarray:
-        observed = self.observed
-        return 1e-3 * generic_vector(observed.spectrum.rank) + observed.removed.sum(axis=1, keepdims=True)
+    def start(self, size: int) -> np.ndarray:
+        return 1e-3 * generic_vector(size) + self.observed.removed.sum(axis=1, keepdims=True)
 
     def __call__(self, device: Device, change: Change, readers: Array) -> tuple[Array, Array]:
         spectrum = self.observed.spectrum
@@ -114,7 +115,8 @@ class Wide(GramRoute):
 class Tall(GramRoute):
     """X has full column rank. With X'X = LL', the columns of L' are those of X in an orthonormal basis.
 
-    Y is factored along with X, which gives its coordinates in that basis.
+    Y is factored along with X, which gives its coordinates in that basis. With a ridge, the basis also
+    spans what X leaves of Y.
     """
 
     @cached_property
@@ -128,14 +130,25 @@ class Tall(GramRoute):
 
     def __call__(self, device: Device, change: Change, readers: Array) -> tuple[Array, Array]:
         rows, cross = map(device.resident, self._joint)
-        xp, rank, step = namespace(rows), self.observed.spectrum.rank, change.new - change.rows[change.which]
+        xp, rank, step = (
+            namespace(rows),
+            self.observed.columns.shape[1],
+            change.new - change.rows[change.which],
+        )
         features = self.pool.features[change.subsets]
         places = device.upload((features[..., None] == np.arange(len(rows))).astype(float))
         half = places.mT @ (_times(step, rows.mT) + (step @ step.mT) @ places / 2)
-        lower = xp.linalg.cholesky(cross + half + half.mT)[..., :rank]
+        lower, ridge = xp.linalg.cholesky(cross + half + half.mT), self.observed.spectrum.ridge
+        if ridge:
+            outside = lower[:, rank:, rank:]
+            squares, axes = xp.linalg.eigh(outside @ outside.mT - cross[rank:, rank:] / 2)
+            lower[:, rank:, rank:] = axes * xp.sqrt(xp.maximum(squares, 0))[:, None]
+        else:
+            lower = lower[..., :rank]
         factor, fitted = lower[:, :rank], lower[:, rank:].mT
+        gram = factor.mT @ factor + ridge * xp.eye(lower.shape[-1])
         rounded = xp.full(len(lower), float(self.observed.spectrum.eigenvalues[0]))
-        return self.refit(device, factor.mT @ factor, fitted, (places @ lower).mT, rounded)
+        return self.refit(device, gram, fitted, (places @ lower).mT, rounded)
 
 
 def choose_route(pool: Pool) -> Route | None:
@@ -145,4 +158,4 @@ def choose_route(pool: Pool) -> Route | None:
         return Unfiltered(pool)
     if n_outside(observed) == 0:
         return Wide(pool)
-    return Tall(pool) if observed.spectrum.rank == observed.columns.shape[1] else None
+    return Tall(pool) if observed.plain_spectrum.rank == observed.columns.shape[1] else None

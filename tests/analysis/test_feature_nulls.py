@@ -28,6 +28,9 @@ COLUMN_CASES = pytest.mark.parametrize(
     ("model", "response", "statistic", "refit_osc"),
     [
         (OPLSR(), "number", "studentized", True),
+        (OPLSR(ridge=0), "number", "studentized", True),
+        (OPLSR(4, ridge=0.5), "two classes", "studentized", True),
+        (OPLSR(ridge=0), "number", "beta_b", False),
         (OPLSR(3, 2, scale="pareto"), "number", "beta_b", True),
         (OPLSR(scale="center"), "two classes", "beta_a", True),
         (OPLSR(), "number", "beta_b", False),
@@ -139,8 +142,10 @@ def test_response_null_and_max_t(shape, model, response, statistic):
     def read(Y):
         """The statistic, and its scale."""
         if statistic == "vip":
-            filtered = oracle.dosc(Z, Y, given["n_orthogonal"])[0]
-            return oracle.vip(filtered, Y, model.n_components, given["algorithm"])[:, None], 1
+            filtered = oracle.dosc(oracle.appended(Z, textbook.ridge(Z, Y, model)), Y, given["n_orthogonal"])[
+                0
+            ]
+            return oracle.vip(filtered, Y, model.n_components, given["algorithm"], Z.shape[1])[:, None], 1
         beta = (
             textbook.fit(Z, Y, model)[0]
             if statistic == "beta_b"
@@ -158,12 +163,22 @@ def test_response_null_and_max_t(shape, model, response, statistic):
 
 @pytest.mark.parametrize("response", ["number", "two classes", "three classes", "two numbers"])
 @pytest.mark.parametrize("correction", ["fdr_bh", "fdr_by", "bonferroni", "none"])
-def test_filter_and_selection(response, correction):
+@pytest.mark.parametrize("equal_variance", [False, True])
+def test_filter_and_selection(response, correction, equal_variance):
     X, y = example((30, 12), response)
-    result = feature_test(X, y, correction=correction, n_permutations=999, alpha=0.2, filter_alpha=0.1)
+    result = feature_test(
+        X,
+        y,
+        correction=correction,
+        n_permutations=999,
+        alpha=0.2,
+        filter_alpha=0.1,
+        equal_variance=equal_variance,
+    )
     Z, Y = oracle.scaled(X), oracle.scaled(textbook.as_matrix(y))
-    null = np.array([Z.T @ Y[order] for order in drawn(Stream.RESPONSE, 999, len(X))])
-    p_marginal, p_refit = textbook.sampled_p(null, Z.T @ Y), table(result, "p_permutation")
+    statistic = (lambda Z, Y: Z.T @ Y) if equal_variance else textbook.marginal
+    null = np.array([statistic(Z, Y[order]) for order in drawn(Stream.RESPONSE, 999, len(X))])
+    p_marginal, p_refit = textbook.sampled_p(null, statistic(Z, Y)), table(result, "p_permutation")
     passed = p_marginal < 0.1
     p_value = np.where(passed, np.fmax(p_marginal, p_refit), 1)
 
@@ -183,7 +198,8 @@ def test_filter_and_selection(response, correction):
     assert_array_equal(table(result, "associated"), passed if is_none else adjusted(p_marginal) <= 0.2)
     assert_array_equal(table(result, "selected"), p_refit < 0.2 if is_none else adjusted(p_value) <= 0.2)
     assert result.selected.any()
-    assert not result.p_is_bound.any()
+    assert_array_equal(table(result, "p_marginal_is_bound"), p_marginal == 1 / 1000)
+    assert_array_equal(table(result, "p_permutation_is_bound"), p_refit == 1 / 1000)
 
 
 def with_ties(n_samples):
@@ -210,10 +226,14 @@ def test_tiny_designs_are_enumerated(blocks, keyword, n_features, statistic):
     result = feature_test(X, y, model, statistic=statistic, filter_alpha=1, **{keyword: blocks})
     Z, Y = textbook.prepared(X, y, model, blocks)
     orders = every_permutation(blocks)
-    null = textbook.column_null(Z, Y, model, orders, statistic, features=range(4))
-    observed = textbook.refit(Z, Y, model, {}, statistic)[:4]
+    n_directions = len(X) - len(np.unique(blocks))
+    null = textbook.column_null(Z, Y, model, orders, statistic, features=range(4), n_directions=n_directions)
+    observed = textbook.refit(Z, Y, model, {}, statistic, n_directions=n_directions)[:4]
+    marginal = np.array([textbook.marginal(Z, Y[order], blocks)[:, 0] for order in orders])
     assert result.settings["exact"]
-    assert_allclose(result.p_marginal, textbook.exceeds(Y[orders, 0] @ Z, Y[:, 0] @ Z).mean(axis=0))
+    assert_allclose(
+        result.p_marginal, textbook.exceeds(marginal, textbook.marginal(Z, Y, blocks)[:, 0]).mean(axis=0)
+    )
     assert_allclose(result.p_permutation[:4], textbook.exceeds(null, observed).mean(axis=0)[:, 0])
     assert_allclose(result.z[:4], ((observed - null.mean(axis=0)) / null.std(axis=0))[:, 0], atol=1e-7)
     assert list(result.n_permutations) == [len(np.unique(column[orders], axis=0)) for column in Z.T.round(9)]
@@ -223,7 +243,7 @@ def test_enumerated_and_sampled_features_share_a_run():
     X, y = example((12, 20))
     for column, n_ones in enumerate([1, 2, 2, 3]):
         X[:, column] = np.roll(np.arange(12) < n_ones, column)
-    result = feature_test(X, y, filter_alpha=1)
+    result = feature_test(X, y, OPLSR(), filter_alpha=1)
     assert list(result.n_permutations[:4]) == [12, 66, 66, 220]
     assert (result.n_permutations[4:] >= 999).all()
     Z, Y = textbook.prepared(X, y, OPLSR())

@@ -32,7 +32,9 @@ def assert_measures(result, observed, permuted, is_exact=False):
         if is_exact:  # the same arrangements, in another order and each as often
             actual, null = np.sort(np.repeat(actual, len(null) // len(actual))), np.sort(null)
         assert_allclose(actual, null, rtol=1e-8, atol=1e-8, err_msg=name)
-        as_good = (value - null if name in ("rmsecv", "misclassified") else null - value) >= -1e-9
+        as_good = (
+            value - null if name in ("rmsecv", "misclassified", "balanced_error") else null - value
+        ) >= -1e-9
         expected = as_good.mean() if is_exact else (1 + as_good.sum()) / (1 + len(null))
         assert getattr(result, f"p_{name}") == pytest.approx(expected), name
 
@@ -64,6 +66,8 @@ def check(X, y, model, cv=4, n_repeats=2, n_draws=3, candidates=None):
         (PLS(3, scale_y=False), "two numbers"),
         (PLS(3, "nipals", scale_y=False), "two numbers"),
         (OPLSR(), "number"),
+        (OPLSR(ridge=0), "number"),
+        (OPLSR(ridge=0.3), "two classes"),
         (OPLSR(1, 2, scale="center"), "two classes"),
         (OPLSR(tol=2.6), "number"),
         (OPLSR(), "two numbers"),
@@ -112,6 +116,21 @@ def test_automatic_counts_are_chosen_inside_each_fold(shape, model, response, cv
     assert (result.n_components, result.n_orthogonal) == textbook.best_counts(
         X, y, Y, model, repeats, candidates
     )
+
+
+def test_the_search_goes_past_ten_components_only_while_the_model_improves(monkeypatch):
+    rng = np.random.default_rng(0)
+    scores = rng.normal(size=(90, 26))
+    X = scores * 0.75 ** np.arange(26) @ np.linalg.qr(rng.normal(size=(26, 26)))[0]
+    y = scores[:, :16].sum(axis=1) + 0.3 * rng.normal(size=90)
+    monkeypatch.setattr(textbook, "least_press", textbook.least_press_by_stages)
+    model = PLS("auto", scale="center")
+    result, _ = check(X, y, model, 3, 1, n_draws=4, candidates=[(k, 0) for k in range(1, 27)])
+    assert result.n_components > 12
+    assert result.curve_components[-1] >= result.n_components
+    short = model_test(X, y, model, cv=3, n_repeats=1, n_permutations=4, max_components=10)
+    assert short.rmsecv > 2 * result.rmsecv
+    assert "ended at max_components=10" in short.notes[0]
 
 
 def test_the_fewest_components_win_a_tie():

@@ -29,7 +29,8 @@ def test_p_values_and_decisions_are_those_of_an_endless_run(response, correction
     result = feature_test(X, y, statistic="beta_b", filter_alpha=0.5, correction=correction)
     frame, n_draws = result.to_frame(), 20_000
     Z, Y = oracle.scaled(X), oracle.scaled(textbook.as_matrix(y))
-    marginal = textbook.exceeds(Z.T @ Y[drawn(Stream.RESPONSE, n_draws, 30)], Z.T @ Y).reshape(n_draws, -1)
+    marginal = [textbook.marginal(Z, Y[order]) for order in drawn(Stream.RESPONSE, n_draws, 30)]
+    marginal = textbook.exceeds(np.array(marginal), textbook.marginal(Z, Y)).reshape(n_draws, -1)
     null = null_coefficients(X, y, features=range(8), permutations=drawn(Stream.COLUMN, n_draws, 30))
     null = null.reshape(n_draws, -1)
     assert frame["n_permutations"].max() > 999
@@ -37,7 +38,7 @@ def test_p_values_and_decisions_are_those_of_an_endless_run(response, correction
     for test, row in enumerate(frame.itertuples()):
         endless[0, test] = p_marginal = besag_clifford(marginal[:, test], 50)[0]
         assert row.p_marginal >= p_marginal
-        assert row.associated or row.p_marginal == p_marginal
+        assert (row.associated and row.p_marginal_is_bound) or row.p_marginal == p_marginal
         assert (row.status == "tested") == (p_marginal < 0.5)
         if row.status == "tested":
             exceeds, used = textbook.exceeds(null[:, test], row.statistic), null[: row.n_permutations, test]
@@ -45,10 +46,13 @@ def test_p_values_and_decisions_are_those_of_an_endless_run(response, correction
             assert row.z == pytest.approx((row.statistic - used.mean()) / used.std())
             assert_allclose([row.null_low, row.null_high], np.quantile(used[:999], [0.025, 0.975]))
             endless[1, test] = max(p_marginal, besag_clifford(exceeds, 20)[0])
+            assert row.p_permutation_is_bound or row.p_permutation == besag_clifford(exceeds, 20)[0]
             assert row.p_is_bound or row.p_value == endless[1, test]
     assert_array_equal(frame["associated"], adjust(endless[0], correction) <= 0.05)
     assert_array_equal(frame["selected"], adjust(endless[1], correction) <= 0.05)
-    assert not (frame["p_is_bound"] & ~frame["selected"]).any()
+    is_value = ~frame["p_adjusted_is_bound"]
+    assert_allclose(frame["p_adjusted"][is_value], adjust(endless[1], correction)[is_value])
+    assert is_value[~frame["selected"]].all()
 
 
 def test_a_lone_hit_is_found_among_thousands():

@@ -9,7 +9,29 @@ from tests.analysis.support import as_matrix
 def parameters(model):
     given = model.get_params()
     is_opls = type(model).__name__ in ("OPLS", "OPLSDA")
-    return {"n_orthogonal": 0, "tol": None, "algorithm": "simpls", "is_opls": is_opls} | given
+    return {"n_orthogonal": 0, "tol": None, "ridge": 0, "algorithm": "simpls", "is_opls": is_opls} | given
+
+
+def ridge(X, Y, model, n_orthogonal=None, n_directions=None):
+    """λ for this X and Y: the likeliest from 1e-9 to 100 times the mean eigenvalue, unless it is fixed."""
+    given = parameters(model)
+    if given["tol"] is not None or not (given["n_orthogonal"] if n_orthogonal is None else n_orthogonal):
+        return 0.0
+    shares = {"auto": np.logspace(-9, 2, 45), 0: []}.get(given["ridge"], [given["ridge"]])
+    return oracle.likeliest_ridge(X, Y, shares, n_directions)
+
+
+def marginal(X, Y, blocks=None):
+    """Each feature's slope on each response over its HC2 standard error, by least squares."""
+    blocks = np.zeros(len(X)) if blocks is None else blocks
+    values = []
+    for y in Y.T:
+        design = np.column_stack([y, np.equal.outer(blocks, np.unique(blocks))])
+        inverse = np.linalg.pinv(design)
+        residuals, leverages = X - design @ (inverse @ X), np.diag(design @ inverse)
+        variances = (inverse[0] ** 2 / np.maximum(1 - leverages, 1e-9)) @ residuals**2
+        values.append(inverse[0] @ X / np.sqrt(np.maximum(variances, 1e-20)))
+    return np.transpose(values)
 
 
 def scales_y(y, model):
@@ -25,28 +47,40 @@ def prepared(X, y, model, blocks=None):
 
 
 def fit(X, Y, model, counts=None):
-    """The coefficients on X, and scores that span what the model explains of X."""
+    """The coefficients on X, and the part of X that the model explains."""
     given = parameters(model)
     n_components, n_orthogonal = counts or (given["n_components"], given["n_orthogonal"])
     if given["is_opls"]:
-        return oracle.opls(X, Y, n_components or np.linalg.matrix_rank(Y), n_orthogonal)
-    Z, W, P = oracle.dosc(X, Y, n_orthogonal, given["tol"])
+        beta, scores = oracle.opls(X, Y, n_components or np.linalg.matrix_rank(Y), n_orthogonal)
+        return beta, scores @ np.linalg.lstsq(scores, X)[0]
+    wide = oracle.appended(X, ridge(X, Y, model, n_orthogonal))
+    Z, W, P = oracle.dosc(wide, Y, n_orthogonal, given["tol"])
     beta, _, scores = oracle.pls(Z, Y, n_components, given["algorithm"])
-    return beta - W @ (P.T @ beta), np.hstack([X @ W, scores])
+    scores = np.hstack([wide @ W, scores])
+    rotations = (oracle.pseudoinverse(wide) @ scores)[: X.shape[1]]
+    return (beta - W @ (P.T @ beta))[: X.shape[1]], X @ rotations @ np.linalg.lstsq(scores, X)[0]
 
 
-def refit(X, Y, model, replaced, statistic, refit_osc=True):
+def refit(X, Y, model, replaced, statistic, refit_osc=True, n_directions=None):
     given = parameters(model)
     counts = given["n_components"], given["n_orthogonal"]
     if given["is_opls"]:  # for one response it predicts as PLS does
         counts = 1 + given["n_orthogonal"], 0
-    return oracle.refit(X, Y, replaced, *counts, given["tol"], refit_osc, given["algorithm"])[statistic]
+    chosen = ridge(X, Y, model, n_directions=n_directions)
+    return oracle.refit(X, Y, replaced, *counts, given["tol"], refit_osc, given["algorithm"], chosen)[
+        statistic
+    ]
 
 
-def column_null(X, Y, model, orders, statistic, refit_osc=True, features=None):
+def column_null(X, Y, model, orders, statistic, refit_osc=True, features=None, n_directions=None):
     """Draws x features x responses."""
     features = range(X.shape[1]) if features is None else features
-    return np.array([[refit(X, Y, model, {j: o}, statistic, refit_osc)[j] for j in features] for o in orders])
+    return np.array(
+        [
+            [refit(X, Y, model, {j: o}, statistic, refit_osc, n_directions)[j] for j in features]
+            for o in orders
+        ]
+    )
 
 
 def exceeds(null, observed):
@@ -84,9 +118,20 @@ def best_counts(X, y, Y, model, repeats, candidates):
     def press(counts):
         return sum(np.sum((Y - cross_predict(X, y, Y, model, folds, counts)) ** 2) for folds in repeats)
 
+    return candidates[least_press(np.array([press(counts) for counts in candidates]))]
+
+
+def least_press(values):
     # At full rank several candidates are one model, and differ by rounding. The fewest win a tie.
-    values = np.array([press(counts) for counts in candidates])
-    return candidates[np.argmax(values <= values.min() * (1 + 1e-9))]
+    return np.argmax(values <= values.min() * (1 + 1e-9))
+
+
+def least_press_by_stages(values):
+    """Of 1, 2, ... components: ten are tried, and twice as many while the last three gain 5%."""
+    end = 10
+    while end < len(values) and values[end - 3 : end].min() < 0.95 * values[: end - 3].min():
+        end *= 2
+    return np.argmin(values[:end])
 
 
 def nested_predict(X, y, Y, model, folds, parts, candidates):
@@ -99,6 +144,16 @@ def nested_predict(X, y, Y, model, folds, parts, candidates):
     return predictions
 
 
+def assigned_classes(Y, predictions):
+    """By the margin over the midpoint of members' and non-members' mean predictions, without the sample."""
+    assigned = []
+    for sample, values in enumerate(predictions):
+        others, is_member = np.delete(predictions, sample, axis=0), np.delete(Y, sample, axis=0) > 0
+        midpoints = (others.mean(axis=0, where=is_member) + others.mean(axis=0, where=~is_member)) / 2
+        assigned.append((values - midpoints).round(9).argmax())
+    return np.array(assigned)
+
+
 def held_out_measures(Y, predictions, is_classes):
     errors = (Y - predictions) ** 2
     measures = {"q2": 1 - errors.sum() / np.sum((Y - Y.mean(axis=0)) ** 2), "rmsecv": errors.mean() ** 0.5}
@@ -109,17 +164,19 @@ def held_out_measures(Y, predictions, is_classes):
     ]
     if Y.shape[1] == 1:
         Y, predictions = np.hstack([1 - Y, Y]), np.hstack([1 - predictions, predictions])
+    is_wrong = assigned_classes(Y, predictions) != Y.argmax(axis=1)
     return measures | {
         "auroc": np.mean([np.mean((np.sign(gap.round(10)) + 1) / 2) for gap in gaps]),
-        "misclassified": np.sum(predictions.argmax(axis=1) != Y.argmax(axis=1)),
+        "misclassified": is_wrong.sum(),
+        "balanced_error": np.mean(is_wrong @ Y / Y.sum(axis=0)),
     }
 
 
 def fitted_measures(X, Y, model, counts=None):
     X, Y = oracle.scaled(X, model.scale), Y - Y.mean(axis=0)
-    beta, scores = fit(X, Y, model, counts)
+    beta, explained = fit(X, Y, model, counts)
     return {
-        "r2x": np.sum((np.linalg.qr(scores)[0].T @ X) ** 2) / np.sum(X**2),
+        "r2x": 1 - np.sum((X - explained) ** 2) / np.sum(X**2),
         "r2y": 1 - np.sum((Y - X @ beta) ** 2) / np.sum(Y**2),
     }
 

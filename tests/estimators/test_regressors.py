@@ -30,13 +30,18 @@ def test_models_match_the_textbook(shape, n_responses, n_components, n_orthogona
     scaled = oracle.scaled(X, scale)
     Y = oracle.scaled(y.reshape(len(y), -1), "unit" if n_responses > 1 else "center")
     units = y.std(axis=0, ddof=1) if n_responses > 1 else 1
-    dosc = oracle.oplsr(scaled, Y, n_components, n_orthogonal)
+    ridge = oracle.likeliest_ridge(scaled, Y, np.logspace(-9, 2, 45) if n_orthogonal else [])
+    dosc = oracle.oplsr(scaled, Y, n_components, n_orthogonal, ridge=ridge)
     for model, expected in [
         (PLS(n_components), oracle.pls(scaled, Y, n_components)[0]),
         (PLS(n_components, "nipals"), oracle.nipals(scaled, Y, n_components)[0]),
         (
             OPLS(n_orthogonal, n_components=n_components),
             oracle.opls(scaled, Y, n_components, n_orthogonal)[0],
+        ),
+        (
+            OPLSR(n_components, n_orthogonal, ridge=0),
+            oracle.oplsr(scaled, Y, n_components, n_orthogonal)["beta_b"],
         ),
         (OPLSR(n_components, n_orthogonal), dosc["beta_b"]),
     ]:
@@ -45,6 +50,8 @@ def test_models_match_the_textbook(shape, n_responses, n_components, n_orthogona
         assert_close(model.predict(X), X @ model.coef_.T + model.intercept_)
         assert_close(model.transform(X), model.x_scores_)
     assert_close(np.atleast_2d(model.beta_a_).T, dosc["beta_a"] * units)
+    assert model.ridge_ == pytest.approx(ridge * (len(X) - 1) / np.sum(scaled**2))
+    assert model.r2y_ == pytest.approx(1 - np.sum((Y - scaled @ dosc["beta_b"]) ** 2) / np.sum(Y**2))
 
 
 @pytest.mark.parametrize("n_orthogonal", [0, 1, 4])
@@ -62,7 +69,7 @@ def test_opls_takes_a_predictive_component_per_independent_response():
     assert_close(model.beta_b_.T, oracle.opls(oracle.scaled(X), Y - Y.mean(axis=0), 2, 2)[0])
 
 
-@pytest.mark.parametrize("model", [PLS(8), PLS(8, "nipals"), OPLS(5), OPLSR(6, 2)], ids=repr)
+@pytest.mark.parametrize("model", [PLS(8), PLS(8, "nipals"), OPLS(5), OPLSR(6, 2, ridge=0)], ids=repr)
 @pytest.mark.parametrize("n_responses", [1, 3])
 def test_all_components_give_least_squares(model, n_responses):
     X, y = latent_data(50, 8, n_responses)
@@ -70,7 +77,7 @@ def test_all_components_give_least_squares(model, n_responses):
     assert_close(model.fit(X, y).coef_, LinearRegression().fit(X, y).coef_)
 
 
-@pytest.mark.parametrize("model", [PLS(3), OPLS(2), OPLSR()], ids=repr)
+@pytest.mark.parametrize("model", [PLS(3), OPLS(2), OPLSR(ridge=0)], ids=repr)
 def test_a_factorial_design_needs_one_component_and_the_rest_add_nothing(model):
     X = np.array(list(itertools.product([-1.0, 1.0], repeat=4))) * [1, 2, 3, 0.7] + 0.1
     y = X @ [1, 2, 3, 4] + np.random.default_rng(0).normal(size=16)
@@ -81,7 +88,7 @@ def test_a_factorial_design_needs_one_component_and_the_rest_add_nothing(model):
     assert_close(np.mean(model.vip_**2), 1)
 
 
-@pytest.mark.parametrize("model", [PLS(30), OPLS(29), OPLSR(28, 2)], ids=repr)
+@pytest.mark.parametrize("model", [PLS(30), OPLS(29), OPLSR(28, 2, ridge=0)], ids=repr)
 @pytest.mark.parametrize("shape", [(3000, 30), (32, 3000)])
 def test_components_past_convergence_do_no_harm(model, shape):
     rng = np.random.default_rng(0)

@@ -78,8 +78,9 @@ def permutations(n_samples, count, seed=1):
 
 def textbook(X, Y, recipe, replaced, refit_osc=True):
     algorithm = "simpls" if recipe.simpls else "nipals"
+    ridge = oracle.likeliest_ridge(X, Y, recipe.ridges)
     return oracle.refit(
-        X, Y, replaced, recipe.n_components, recipe.n_orthogonal, recipe.tol, refit_osc, algorithm
+        X, Y, replaced, recipe.n_components, recipe.n_orthogonal, recipe.tol, refit_osc, algorithm, ridge
     )
 
 

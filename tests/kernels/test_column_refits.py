@@ -7,6 +7,7 @@ from gpuperm_kernels.column_refits import ColumnRefits
 from gpuperm_kernels.cpu.device import CpuDevice
 from gpuperm_kernels.pool import make_pool
 from gpuperm_kernels.recipe import Recipe, Statistic
+from gpuperm_kernels.ridge import RIDGE_GRID
 from tests import oracle, public_data
 from tests.kernels.cases import MATRICES, assert_close, check_column_refits, observe, permutations, problem
 
@@ -30,6 +31,26 @@ def test_several_responses(device, name, simpls):
     check_column_refits(
         device, X, Y, Recipe(4, 2, simpls=simpls), tolerance, n_draws=3, statistics=statistics
     )
+
+
+@pytest.mark.parametrize("name", MATRICES)
+@pytest.mark.parametrize("ridges", [RIDGE_GRID, (1e-6,), (100.0,)], ids=["auto", "small", "large"])
+@pytest.mark.parametrize(("n_responses", "refit_osc"), [(1, True), (3, True), (1, False)])
+def test_a_ridge(device, name, ridges, n_responses, refit_osc):
+    X, Y, tolerance = problem(name, n_responses)
+    recipe = Recipe(2, 1, ridges=ridges)
+    share = check_column_refits(device, X, Y, recipe, tolerance, refit_osc=refit_osc, n_draws=4)
+    assert share > 0.5 if name in PARTLY_FUSED else share == 1
+
+
+@pytest.mark.parametrize("n_features", [58, 59, 60, 61])
+@pytest.mark.parametrize("ridges", [(), RIDGE_GRID[:1]], ids=["no ridge", "smallest ridge"])
+def test_square_matrices_stay_in_the_fused_loop(n_features, ridges):
+    rng = np.random.default_rng(0)
+    X = oracle.scaled(rng.standard_normal((60, n_features)))
+    X[:, -1] = oracle.scaled(X[:, 6:30] @ rng.standard_normal((24, 1)) + 1e-4 * X[:, :1])[:, 0]
+    Y = oracle.scaled(X[:, :1] + rng.standard_normal((60, 1)))
+    assert check_column_refits(CpuDevice(), X, Y, Recipe(2, 1, ridges=ridges), 1e-7) == 1
 
 
 @pytest.mark.parametrize("name", MATRICES)

@@ -1,17 +1,21 @@
 import numpy as np
 import pytest
 
+from gpuperm_kernels.draws import cross_products, outside_coordinates
 from gpuperm_kernels.recipe import Recipe, Statistic
 from gpuperm_kernels.response_refits import ResponseRefits
+from gpuperm_kernels.ridge import RIDGE_GRID
 from tests import oracle
-from tests.kernels.cases import MATRICES, assert_close, observe, permutations, problem
+from tests.kernels.cases import MATRICES, assert_close, observe, permutations, problem, textbook
 
 
 def refit(device, X, responses, recipe, statistic):
     """For each of the responses: the vectors in the space of the features, and the loadings."""
-    spectrum = observe(X, responses[0], recipe).spectrum
-    refits = ResponseRefits(spectrum.singular_values, responses.shape[2], recipe, statistic)
+    spectrum = observe(X, responses[0], recipe).plain_spectrum
+    refits = ResponseRefits(spectrum.singular_values, len(X) - 1, responses.shape[2], recipe, statistic)
     fitted = np.einsum("nr,dnq->qrd", spectrum.vectors, responses)
+    if refits.reads_outside:
+        fitted = np.hstack([fitted, outside_coordinates(cross_products(responses.T), fitted)])
     vectors, loadings = map(device.download, refits(device, device.upload(fitted)))
     duals = vectors[recipe.n_orthogonal :].T
     if statistic == Statistic.BETA_B:
@@ -27,8 +31,11 @@ def refit(device, X, responses, recipe, statistic):
         (Recipe(10, 3), 1, "beta_a"),
         (Recipe(4, 2), 3, "beta_b"),
         (Recipe(3, 2, tol=0.3), 1, "beta_b"),
+        (Recipe(2, 1, ridges=RIDGE_GRID), 1, "beta_b"),
+        (Recipe(2, 1, ridges=RIDGE_GRID), 1, "beta_a"),
+        (Recipe(4, 2, ridges=RIDGE_GRID), 3, "beta_b"),
     ],
-    ids=str,
+    ids=lambda value: str(value)[:100],
 )
 def test_dosc_and_simpls_match_the_textbook(device, name, recipe, n_responses, statistic):
     X, Y, tolerance = problem(name, n_responses)
@@ -37,11 +44,7 @@ def test_dosc_and_simpls_match_the_textbook(device, name, recipe, n_responses, s
     responses = Y[permutations(len(X), 5)]
     weights, loadings = refit(device, X, responses, recipe, Statistic[statistic.upper()])
     for actual, y in zip(weights @ loadings, responses, strict=True):
-        assert_close(
-            actual,
-            oracle.oplsr(X, y, recipe.n_components, recipe.n_orthogonal, recipe.tol)[statistic],
-            tolerance,
-        )
+        assert_close(actual, textbook(X, y, recipe, {})[statistic], tolerance)
 
 
 @pytest.mark.parametrize("name", ["wide", "tall", "noise", "every row twice", "spectra"])
@@ -64,11 +67,12 @@ def test_directions_are_the_weight_vectors(device, n_responses, algorithm):
     )
 
 
-def test_dependent_responses_leave_the_fused_loop(device):
+@pytest.mark.parametrize("recipe", [Recipe(4, 2), Recipe(4, 2, ridges=(0.1, 1.0))], ids=str)
+def test_dependent_responses_leave_the_fused_loop(device, recipe):
     X, Y, tolerance = problem("wide", 3)
     Y[:, 2] = Y[:, 0] - Y[:, 1]
-    weights, loadings = refit(device, X, Y[None], Recipe(4, 2), Statistic.BETA_B)
-    assert_close(weights[0] @ loadings[0], oracle.oplsr(X, Y, 4, 2)["beta_b"], tolerance)
+    weights, loadings = refit(device, X, Y[None], recipe, Statistic.BETA_B)
+    assert_close(weights[0] @ loadings[0], textbook(X, Y, recipe, {})["beta_b"], tolerance)
 
 
 def test_equal_eigenvalues_are_settled(device):

@@ -21,6 +21,9 @@ SUBSETS = np.array([[0, 3, 4], [6, 1, 2], [5, 2, 3]])
         (Recipe(3, 2), 3, True),
         (Recipe(3, 2), 1, False),
         (Recipe(3, 1, tol=0.3), 1, True),
+        (Recipe(2, 1, ridges=(0.03,)), 1, True),
+        (Recipe(3, 2, ridges=(0.03,)), 3, True),
+        (Recipe(3, 2, ridges=(0.03,)), 1, False),
     ],
     ids=str,
 )

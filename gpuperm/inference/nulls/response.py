@@ -8,6 +8,7 @@ from gpuperm.inference.permutations import Arrangements, Shuffles
 from gpuperm_kernels.arrays import Array, inverse_root, namespace
 from gpuperm_kernels.columns import hold
 from gpuperm_kernels.device import Device
+from gpuperm_kernels.draws import outside_coordinates
 from gpuperm_kernels.mixing import unmixed
 from gpuperm_kernels.observed import Observed, RotatedColumns
 from gpuperm_kernels.recipe import Statistic
@@ -30,9 +31,13 @@ class ResponseNull:
             statistic,
             permutations,
         )
-        (n_samples, rank), n_responses = observed.spectrum.vectors.shape, mixing.shape[1]
+        (n_samples, rank), n_responses = observed.plain_spectrum.vectors.shape, mixing.shape[1]
         self.refits = ResponseRefits(
-            observed.spectrum.singular_values, len(mixing), observed.recipe, statistic
+            observed.plain_spectrum.singular_values,
+            observed.n_directions,
+            len(mixing),
+            observed.recipe,
+            statistic,
         )
         self.coordinates = hold(RotatedColumns(observed), np.arange(observed.columns.shape[1]))
         n_steps = observed.recipe.n_components + 2 * observed.recipe.n_orthogonal
@@ -47,16 +52,21 @@ class ResponseNull:
         )
 
     def draw(self, device: Device, features: np.ndarray, start: int, stop: int) -> Array:
-        basis = device.resident(self.observed.spectrum.vectors)
         permuted = permuted_responses(device, self.permutations, self.observed.responses, start, stop)
-        return self.read(device, features, namespace(basis).stack([basis.T @ y for y in permuted]))
+        return self.read(device, features, permuted)
 
-    def read(self, device: Device, features: np.ndarray, fitted: Array) -> Array:
-        """The statistic for responses with the coordinates `fitted` (q, r, draws)."""
+    def read(self, device: Device, features: np.ndarray, responses: list[Array]) -> Array:
+        """The statistic for these responses, each samples x draws."""
+        observed, rank = self.observed, self.refits.rank
+        xp, basis = namespace(responses[0]), device.resident(observed.plain_spectrum.vectors)
+        fitted = xp.stack([basis.T @ y for y in responses])
+        if self.refits.reads_outside:  # no permutation changes the responses' cross-products
+            products = device.upload((observed.responses.T @ observed.responses)[..., None])
+            fitted = xp.concatenate([fitted, outside_coordinates(products, fitted)], axis=1)
         vectors, loadings = self.refits(device, fitted)
-        xp, vectors = namespace(vectors), vectors[self.observed.recipe.n_orthogonal :]
-        eigenvalues = device.resident(self.refits.eigenvalues)
-        coordinates = device.upload(self.coordinates.take(features))
+        vectors = vectors[observed.recipe.n_orthogonal :]
+        eigenvalues = device.resident(self.refits.eigenvalues)[:rank]
+        coordinates = device.upload(self.coordinates.take(features)[:, :rank])
         if self.statistic == Statistic.VIP:
             explained = xp.sum(loadings**2, axis=1)
             shares = explained * inverse_root((eigenvalues @ vectors**2) * xp.sum(explained, axis=0)) ** 2

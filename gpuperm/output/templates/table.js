@@ -12,8 +12,8 @@ function bytesOf(base64) {
 const columns = data.columns.map((column) => ({
   ...column,
   values: column.texts ?? new Float32Array(bytesOf(column.numbers).buffer),
+  isBound: bytesOf(column.bounds ?? ""),
 }));
-const isBound = bytesOf(data.bounds);
 const outcomes = columns.find((column) => column.name === "outcome").values;
 const searched = columns.filter((column) => column.texts && column.name !== "outcome");
 const strongestFirst = outcomes.map((_, row) => row);
@@ -26,7 +26,7 @@ function cellText(column, row) {
   if (column.texts) return value;
   if (Number.isNaN(value)) return "";
   const digits = value !== 0 && Math.abs(value) < 1e-4 ? value.toExponential(2) : value.toPrecision(3);
-  return (column.name.startsWith("p_") && isBound[row] ? "≤ " : "") + digits;
+  return (column.isBound[row] ? "≤ " : "") + digits;
 }
 
 function show() {

@@ -68,15 +68,23 @@ class CpuDevice:
         return out[..., :n_draws]
 
     def refit_responses(
-        self, eigenvalues: np.ndarray, starts: np.ndarray, fitted: np.ndarray, plan: Plan
+        self, eigenvalues: np.ndarray, starts: np.ndarray, fitted: np.ndarray, ridges: np.ndarray, plan: Plan
     ) -> tuple[np.ndarray, np.ndarray]:
         n_responses, size, n_draws = fitted.shape
         padded = _whole_lanes(n_draws)
         if padded > n_draws:
             fitted = np.concatenate([fitted, np.repeat(fitted[..., :1], padded - n_draws, axis=2)], axis=2)
+            ridges = np.concatenate([ridges, np.repeat(ridges[-1], padded - n_draws)])
         vectors = np.empty((plan.n_orthogonal + plan.n_components, size, padded))
         loadings = np.empty((plan.n_components, n_responses, padded))
         refit_responses(
-            eigenvalues, starts, np.ascontiguousarray(fitted), plan, (0.0,) * n_responses, vectors, loadings
+            eigenvalues,
+            starts,
+            np.ascontiguousarray(fitted),
+            ridges,
+            plan,
+            (0.0,) * n_responses,
+            vectors,
+            loadings,
         )
         return vectors[..., :n_draws], loadings[..., :n_draws]

@@ -17,6 +17,7 @@ from gpuperm_kernels.cpu.vectors import (
     nth,
     project_out,
     subtract,
+    subtract_and_dot,
 )
 from gpuperm_kernels.limits import CANCELLATION, SPENT, SQUARINGS
 from gpuperm_kernels.plan import Plan
@@ -174,7 +175,7 @@ def cut_eigenvectors(
 ) -> Mask:
     """Take from the DOSC scores their part along each eigenvector of K whose eigenvalue is within `limit`."""
     size, vector = kernel.size, room.residuals
-    unconstrained = Kernel(size, kernel.eigenvalues, kernel.border, (1.0, -1.0), ())
+    unconstrained = Kernel(size, kernel.eigenvalues, kernel.border, (1.0, -1.0), (), kernel.ridge)
     settled = every_lane()
     for place in range(len(starts)):
         value, found = orthogonal_score(
@@ -202,14 +203,14 @@ def krylov_step(kernel: Kernel, plan: Plan, room: Room, component: int, column_s
         leading_direction(
             kernel, room.candidates if plan.simpls else room.residuals, room.images, dual, score
         )
-    lost = splat(0.0)
+    lost, overlap = splat(0.0), dot(room.scores, score, size)
     for earlier in range(plan.n_orthogonal + component):
-        overlap = dot(nth(room.scores, earlier, size), score, size)
-        subtract(score, overlap, nth(room.scores, earlier, size), size)
         lost += overlap * overlap
         if plan.statistic == BETA_A and earlier >= plan.n_orthogonal:
             subtract(dual, overlap, nth(room.duals, earlier - plan.n_orthogonal, size), size)
-    squares = dot(score, score, size)
+        pair = nth(room.scores, earlier, size), nth(room.scores, earlier + 1, size)
+        overlap = subtract_and_dot(score, overlap, pair[0], pair[1], size)
+    squares = overlap  # the score after the last earlier one is this one
     settled = every_lane()
     if column_squares > 0.0:
         settled = ~(squares < (CANCELLATION * column_squares) ** 2 * dot(direction, direction, size))

@@ -139,12 +139,13 @@ def refit_columns(
     compiling the cut.
     """
     size, count = len(frame.eigenvalues), len(responses)
-    rank = size if frame.eigenvalues[-1] > 0 else size - 1
+    n_observed = size - plan.n_extra
+    rank = size if frame.eigenvalues[-1] > 0 else n_observed  # a ridge fills the extra coordinate too
     permuted, projected = scratch
     memory = np.empty(((4 + count) * size + room_length(plan, count, size) + 1) * WIDTH)
     solved = as_vector(memory)
     reader, old, new = nth(solved, 1, size), nth(solved, 2, size), nth(solved, 3, size)
-    kernel = Kernel(size, frame.eigenvalues, old, (1.0, -1.0, *responses), responses)
+    kernel = Kernel(size, frame.eigenvalues, old, (1.0, -1.0, *responses), responses, splat(0.0))
     room = lay_out(fitted_response(kernel, count), plan, count, size)
     for k in range(count):
         set_lanes(fitted_response(kernel, k), frame.fitted[k])
@@ -169,7 +170,7 @@ def refit_columns(
                 for i in range(size):
                     old[i] = splat(batch.coordinates[feature, i])
                     solved[i] = frame.inverses[i] * old[i]
-            settled = place_column(kernel, frame, projected, lane, squares, rank)
+            settled = place_column(kernel, frame, projected, lane, squares, n_observed)
             settled &= inverse_of_column(kernel, frame, solved, batch.slack[feature], squares, rank, reader)
             settled &= dosc_filter(kernel, plan, room, frame.starts, squares)
             if cut_starts is not None:
@@ -192,6 +193,7 @@ def refit_responses(
     eigenvalues: np.ndarray,
     starts: np.ndarray,
     fitted: np.ndarray,
+    ridges: np.ndarray,
     plan: Plan,
     responses: tuple[float, ...],
     vectors: np.ndarray,
@@ -204,12 +206,13 @@ def refit_responses(
     """
     size, count, n_draws = len(eigenvalues), len(responses), fitted.shape[2]
     memory = np.empty((count * size + room_length(plan, count, size) + 1) * WIDTH)
-    kernel = Kernel(size, eigenvalues, as_vector(memory), responses, responses)
-    room = lay_out(fitted_response(kernel, count), plan, count, size)
+    border = as_vector(memory)
+    room = lay_out(nth(border, count, size), plan, count, size)
     n_removed = plan.n_orthogonal * size
     wants_duals = plan.statistic == BETA_A or plan.statistic == VIP
     kept = room.duals if wants_duals else nth(room.scores, plan.n_orthogonal, size)
     for lane in range(0, n_draws, WIDTH):
+        kernel = Kernel(size, eigenvalues, border, responses, responses, load(ridges, lane))
         for i in range(count * size):
             kernel.border[i] = load(fitted, i * n_draws + lane)
         settled = every_lane()
@@ -221,6 +224,11 @@ def refit_responses(
             for i in range(plan.n_kept, size):
                 room.scores[order * size + i] = splat(0.0)
         settled &= pls(kernel, plan, room, 0.0)
+        if plan.has_ridge and not wants_duals:
+            for i in range(size):
+                shrinkage = eigenvalues[i] / (eigenvalues[i] + kernel.ridge)
+                for k in range(plan.n_orthogonal + plan.n_components):
+                    room.scores[k * size + i] *= shrinkage
         for i in range(n_removed):
             store(vectors, i * n_draws + lane, room.scores[i])
         for i in range(plan.n_components * size):

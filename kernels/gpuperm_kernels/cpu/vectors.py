@@ -13,6 +13,8 @@ class Kernel(NamedTuple):
     `border` holds a and b, if any, and then the fitted responses. `signs` has an entry for each of
     those: 1 for a, -1 for b, 0 for a response. It and `responses` are tuples, because their lengths are
     then known when compiling, which keeps the small matrices in registers.
+
+    `ridge` is added to the diagonal alone, by `multiply`. It changes no eigenvector, so DOSC ignores it.
     """
 
     size: int
@@ -20,6 +22,7 @@ class Kernel(NamedTuple):
     border: Vector
     signs: tuple[float, ...]
     responses: tuple[float, ...]
+    ridge: Lanes
 
 
 @step
@@ -60,6 +63,17 @@ def subtract(target: Vector, factor: Lanes, source: Vector, size: int) -> None:
 
 
 @step
+def subtract_and_dot(target: Vector, factor: Lanes, source: Vector, probe: Vector, size: int) -> Lanes:
+    """target -= factor source; returns probe' target. One pass, because the vectors outgrow the L1 cache."""
+    total = other = splat(0.0)
+    for i in range(size):
+        entry = target[i] - factor * source[i]
+        target[i] = entry
+        total, other = other, total + entry * probe[i]
+    return total + other
+
+
+@step
 def inverse_root(squares: Lanes, floor: Lanes) -> Lanes:
     return where(squares > floor, 1.0 / math.sqrt(squares), 0.0)
 
@@ -77,7 +91,7 @@ def multiply(kernel: Kernel, vector: Vector, image: Vector) -> None:
     size, eigenvalues = kernel.size, kernel.eigenvalues
     if len(kernel.signs) == len(kernel.responses):
         for i in range(size):
-            image[i] = eigenvalues[i] * vector[i]
+            image[i] = (eigenvalues[i] + kernel.ridge) * vector[i]
         return
     old, new = kernel.border, nth(kernel.border, 1, size)
     along_old, along_new = dot(old, vector, size), dot(new, vector, size)

@@ -124,7 +124,7 @@ class CudaDevice:
         return out
 
     def refit_responses(
-        self, eigenvalues: Array, starts: Array, fitted: Array, plan: Plan
+        self, eigenvalues: Array, starts: Array, fitted: Array, ridges: Array, plan: Plan
     ) -> tuple[Array, Array]:
         n_responses, size, n_draws = fitted.shape
         kernel, team = self._fused("refit_responses", size, 0, n_responses, plan)
@@ -133,7 +133,7 @@ class CudaDevice:
         self._launch(
             kernel,
             n_draws * team,
-            (eigenvalues, starts, fitted, vectors, loadings),
+            (eigenvalues, starts, fitted, ridges, vectors, loadings),
             (size, plan.n_kept, n_draws),
         )
         return vectors, loadings

@@ -5,7 +5,8 @@
 // on data are selections, and loops run until the whole warp is done.
 //
 // The launcher defines TEAM, ITEMS, N_UPDATES (2 when a column changes, else 0), N_RESPONSES, N_COMPONENTS,
-// N_ORTHOGONAL, OPLS, SIMPLS, CUTS, STATISTIC, the numbers of the statistics, and the numerical limits.
+// N_ORTHOGONAL, OPLS, SIMPLS, CUTS, STATISTIC, HAS_RIDGE, N_EXTRA, the numbers of the statistics, and the
+// numerical limits.
 
 #define STEP __device__ __forceinline__
 #define UNROLLED _Pragma("unroll")
@@ -444,7 +445,8 @@ extern "C" __global__ void __launch_bounds__(BLOCK, LEAST_BLOCKS) refit_columns(
     const bool is_spare = team_index() >= n_columns * n_draws;
     const Index refit = is_spare ? n_columns * n_draws - 1 : team_index();
     const Index feature = (unsigned)refit / (unsigned)n_draws, draw = refit - feature * n_draws;
-    const int rank = eigenvalues[size - 1] > 0.0 ? size : size - 1;
+    const int n_observed = size - N_EXTRA;
+    const int rank = eigenvalues[size - 1] > 0.0 ? size : n_observed;  // a ridge fills the extra coordinate too
     const double squares = all_squares[feature];
     Kernel kernel;
     Vector reader;
@@ -453,7 +455,7 @@ extern "C" __global__ void __launch_bounds__(BLOCK, LEAST_BLOCKS) refit_columns(
     load(kernel.eigenvalues, eigenvalues, size);
     load(kernel.border[0], coordinates + feature * size, size);
     EACH(k, N_RESPONSES) load(kernel.border[N_UPDATES + k], fitted + k * size, size);
-    bool settled = place_column(kernel, limits, projected + refit * n_projected, n_projected, squares, rank);
+    bool settled = place_column(kernel, limits, projected + refit * n_projected, n_projected, squares, n_observed);
     settled &= inverse_of_column(kernel, inverses, slack[feature], squares, rank, reader);
     settled &= dosc_filter(kernel, room, starts, squares);
     if (CUTS) settled &= cut_eigenvectors(kernel, room, cut_starts, n_kept, n_cut, limits[2], squares);
@@ -478,8 +480,8 @@ extern "C" __global__ void __launch_bounds__(BLOCK, LEAST_BLOCKS) refit_columns(
 
 // Fits each of the responses `fitted` (q, r, draws); the outputs are as in Device.refit_responses.
 extern "C" __global__ void __launch_bounds__(BLOCK, LEAST_BLOCKS) refit_responses(
-    const double* eigenvalues, const double* starts, const double* fitted, double* vectors, double* all_loadings,
-    Index size, Index n_kept, Index n_draws
+    const double* eigenvalues, const double* starts, const double* fitted, const double* ridges, double* vectors,
+    double* all_loadings, Index size, Index n_kept, Index n_draws
 ) {
     const bool is_spare = team_index() >= n_draws;
     const Index draw = is_spare ? n_draws - 1 : team_index();
@@ -493,8 +495,15 @@ extern "C" __global__ void __launch_bounds__(BLOCK, LEAST_BLOCKS) refit_response
     else settled = dosc_filter(kernel, room, starts, 0.0);
     FEW_UNROLLED for (int order = 0; CUTS && order < N_ORTHOGONAL; ++order)
         EACH_ITEM(m) if (coordinate(m) >= n_kept) scores[order][m] = 0.0;
+    // A ridge changes no eigenvector, so only PLS sees it.
+    const double ridge = HAS_RIDGE ? ridges[draw] : 0.0;
+    if (HAS_RIDGE) EACH_ITEM(m) kernel.eigenvalues[m] += ridge;
     settled &= pls(kernel, room, 0.0);
     if (is_spare) return;
+    if (HAS_RIDGE && STATISTIC != BETA_A && STATISTIC != VIP) EACH_ITEM(m) {
+        const double shrinkage = coordinate(m) < size ? eigenvalues[coordinate(m)] / kernel.eigenvalues[m] : 0.0;
+        FEW_UNROLLED for (int k = 0; k < N_ORTHOGONAL + N_COMPONENTS; ++k) scores[k][m] *= shrinkage;
+    }
     FEW_UNROLLED for (int k = 0; k < N_ORTHOGONAL + N_COMPONENTS; ++k) {
         const bool is_dual = (STATISTIC == BETA_A || STATISTIC == VIP) && k >= N_ORTHOGONAL;
         if (is_dual) store(vectors + k * size * n_draws + draw, duals[k - N_ORTHOGONAL], size, n_draws);
