@@ -3,7 +3,7 @@
 from matplotlib.ticker import FuncFormatter
 
 from benchmarks.results import spell
-from gpuperm.figures.style import GREY, PAGE_WIDTH, class_look, house_style, legend_below, panels
+from gpuperm.output.figures.style import GREY, PAGE_WIDTH, class_look, house_style, legend_below, panels
 
 PREFIXES = {"model": "model test, ", "estimators": "fit, ", "selectors": "selector, "}
 

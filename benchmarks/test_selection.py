@@ -7,7 +7,7 @@ from sklearn.base import clone
 from benchmarks import selection_peers
 from benchmarks.cases import SELECTORS
 from gpuperm.selection.genetic import Fitness
-from gpuperm.selection.training import Training
+from gpuperm.selection.training import TuningData
 
 LARGEST = 1e6
 """Beyond this many values, the methods that follow a path take minutes on one side or both."""
@@ -28,7 +28,7 @@ def test_fit(record, one_core, data, case):
 def test_genetic_fitness(record, one_core, data):
     """A search's length varies, so its unit is one subset's cross-validated Q²."""
     masks = np.random.default_rng(0).random((100 if data.X.size <= LARGEST else 10, data.X.shape[1])) < 0.5
-    fitness = Fitness(Training(data.X, data.y[:, None], None, "unit", "auto"), 7, 0, 10, "cpu", 0)
+    fitness = Fitness(TuningData(data.X, data.y[:, None], None, "unit", "auto"), 7, 0, 10, "cpu", 0)
     time = record.time(lambda: fitness(masks)) / len(masks)
     record.row(
         "selectors", "genetic, one subset", data, time, selection_peers.genetic_fitness(data, masks, 10)

@@ -7,33 +7,33 @@ from gpuperm._version import __version__
 
 if TYPE_CHECKING:
     from gpuperm import datasets
-    from gpuperm.analysis.coefficients import null_coefficients
-    from gpuperm.analysis.features import PUBLISHED, feature_test
-    from gpuperm.analysis.model import model_test
+    from gpuperm.analysis.feature_test import PUBLISHED, feature_test
+    from gpuperm.analysis.model_test import model_test
+    from gpuperm.analysis.null_coefficients import null_coefficients
+    from gpuperm.analysis.results import FeatureResult, ModelResult
+    from gpuperm.data.preparation import prepare
     from gpuperm.estimators import OPLS, OPLSDA, OPLSR, OSC, PLS, PLSDA, PermutationSelector
     from gpuperm.output import load
-    from gpuperm.preparation import prepare
-    from gpuperm.results import FeatureResult, ModelResult
     from gpuperm.selection import GeneticSelector, SparsePLS, SparsePLSCV, compare
     from gpuperm.tables import read_table
 
 # Imported on first use, so that `gpuperm --help` loads no numerical library.
 _HOMES = {
     "PermutationSelector": "gpuperm.estimators",
-    "feature_test": "gpuperm.analysis.features",
-    "PUBLISHED": "gpuperm.analysis.features",
-    "model_test": "gpuperm.analysis.model",
-    "null_coefficients": "gpuperm.analysis.coefficients",
+    "feature_test": "gpuperm.analysis.feature_test",
+    "PUBLISHED": "gpuperm.analysis.feature_test",
+    "model_test": "gpuperm.analysis.model_test",
+    "null_coefficients": "gpuperm.analysis.null_coefficients",
     "OSC": "gpuperm.estimators",
     "OPLS": "gpuperm.estimators",
     "OPLSDA": "gpuperm.estimators",
     "OPLSR": "gpuperm.estimators",
     "PLS": "gpuperm.estimators",
     "PLSDA": "gpuperm.estimators",
-    "FeatureResult": "gpuperm.results",
-    "ModelResult": "gpuperm.results",
+    "FeatureResult": "gpuperm.analysis.results",
+    "ModelResult": "gpuperm.analysis.results",
     "load": "gpuperm.output",
-    "prepare": "gpuperm.preparation",
+    "prepare": "gpuperm.data.preparation",
     "read_table": "gpuperm.tables",
     "SparsePLS": "gpuperm.selection",
     "SparsePLSCV": "gpuperm.selection",

@@ -62,9 +62,9 @@ def intervals(axis: ArrayLike, mask: ArrayLike) -> list[tuple[float, float]]:
             f"The mask has shape {mask.shape} and the axis {axis.shape}: give one flag per point."
         )
     joined = mask[:-1] & mask[1:] & ~gaps(axis)
-    firsts = axis[mask & ~np.r_[False, joined]]
+    stratum_starts = axis[mask & ~np.r_[False, joined]]
     lasts = axis[mask & ~np.r_[joined, False]]
-    return list(zip(firsts.tolist(), lasts.tolist(), strict=True))
+    return list(zip(stratum_starts.tolist(), lasts.tolist(), strict=True))
 
 
 def spell(interval: tuple[float, float]) -> str:

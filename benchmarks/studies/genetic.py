@@ -8,7 +8,7 @@ import pandas as pd
 from benchmarks.studies.runner import Size, public, run
 from gpuperm import PLS, GeneticSelector, compare
 from gpuperm.selection.genetic import Fitness
-from gpuperm.selection.training import Training
+from gpuperm.selection.training import TuningData
 
 
 def search_settings(size: Size) -> dict[str, int]:
@@ -19,7 +19,7 @@ def selwood(size: Size) -> Iterator[tuple[str, pd.DataFrame]]:
     X, others = public("selwood")
     y, n = others["activity"].to_numpy(), size.repeats(10)
     settings = search_settings(size)
-    everything = Training(X.to_numpy(), y[:, None], None, "unit", "auto")
+    everything = TuningData(X.to_numpy(), y[:, None], None, "unit", "auto")
     rows = []
     for seed in range(n):
         real = GeneticSelector(random_state=seed, **settings).fit(X, y)

@@ -1,1 +1,1 @@
-"""The public tests: each checks its input, sets up, counts, and assembles a result."""
+"""The public tests, each readable from top to bottom, and their results."""

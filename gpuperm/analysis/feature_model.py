@@ -5,17 +5,18 @@ from typing import Any
 
 import numpy as np
 
-from gpuperm.analysis.feature_options import FeatureOptions
+from gpuperm.crossval.repeat import choose_counts
+from gpuperm.data.dataset import Dataset, collect
+from gpuperm.data.design import Design
+from gpuperm.data.matrix import Matrix, make_matrix
 from gpuperm.execution.machine import check_memory
-from gpuperm.inference.design import Design, check_y_moves
-from gpuperm.inputs.matrix import Matrix, center_within, prepare
-from gpuperm.inputs.model import ModelSettings, check_fits, least_components
-from gpuperm.inputs.samples import Samples
-from gpuperm.validation import choose_counts
+from gpuperm.models.specification import ModelSpecification, check_fits
+from gpuperm.models.statistics import statistic_named
+from gpuperm.options import FeatureOptions
 from gpuperm_kernels.columns import HELD_VALUES
-from gpuperm_kernels.mixing import independent_responses
-from gpuperm_kernels.observed import Observed
-from gpuperm_kernels.spectrum import decompose
+from gpuperm_kernels.draws import independent_responses
+from gpuperm_kernels.factorization import decompose
+from gpuperm_kernels.refits.observed import Observed
 
 WIDE_COMPONENTS = 4
 """With fewer, the studentized coefficient selects most of what correlates with a cause in a spectrum."""
@@ -26,62 +27,98 @@ VALUES_PER_TEST = 200
 
 @dataclass(frozen=True)
 class FeatureModel:
-    """`responses` is Y as the model sees it, which is `observed.responses @ mixing`."""
+    """`responses` is Y as the model sees it, which is `observed.responses @ response_map`.
+
+    In `specification` and `statistic`, whatever was left to "auto" or to a default is decided.
+    """
 
     matrix: Matrix
     observed: Observed
     responses: np.ndarray
-    mixing: np.ndarray
-    is_classes: bool
-    settings: ModelSettings
+    response_map: np.ndarray
+    specification: ModelSpecification
+    statistic: str
 
 
-def feature_settings(model: Any, samples: Samples) -> ModelSettings:
-    if model is None:
-        return ModelSettings("OPLSR", None, 1, ridge="auto")
-    return ModelSettings.of(model).for_response(samples.response)
-
-
-def with_chosen_counts(model: ModelSettings, samples: Samples) -> ModelSettings:
-    """The counts are chosen once. That looks at y, which the marginal test makes harmless."""
-    if not model.is_automatic:
-        return model
-    n_components, n_orthogonal = choose_counts(samples, model)
-    return replace(model, n_components=n_components, n_orthogonal=n_orthogonal)
+def read_feature_test(
+    X: Any, y: Any, model: Any, options: FeatureOptions, **design: Any
+) -> tuple[Dataset, ModelSpecification]:
+    """The data and the model, once it is clear that they go with the options and fit in memory."""
+    specification = ModelSpecification(filter="dosc") if model is None else ModelSpecification.of(model)
+    dataset = collect(
+        X, y, positive_class=options.positive_class, as_classes=specification.is_classifier, **design
+    )
+    _check_together(specification, options, len(dataset.response.names))
+    _check_memory(dataset, dataset.fewest_units)  # before the design is made, which reads all of X
+    return dataset, specification.for_classes(len(dataset.response.classes))
 
 
 def fit_feature_model(
-    samples: Samples, design: Design, model: ModelSettings, options: FeatureOptions
+    dataset: Dataset, design: Design, model: ModelSpecification, options: FeatureOptions
 ) -> FeatureModel:
-    n_units, (_, n_features), response = len(design.firsts), samples.X.shape, samples.response
+    response = dataset.response
+    _check_memory(dataset, len(design.unit_starts))
+    responses = design.residualize(design.per_unit(response.values) * response.unit)
+    if response.is_autoscaled(model.scale_y):
+        responses = responses / responses.std(axis=0, ddof=1)
+    independent, response_map = independent_responses(responses)
+    matrix = make_matrix(dataset, design.rows, design.nuisance, model.scale, model.missing, design.averaging)
+    (n_units, n_features), n_directions = matrix.columns.shape, design.nuisance.n_directions
+    factorization = decompose(matrix.columns, n_units - n_directions, matrix.offsets[model.scale])
+
+    statistic, is_wide = options.statistic, n_features >= n_units
+    if statistic == "auto":
+        obstacle = statistic_named("studentized").obstacle(model, options.null, options.refit_osc)
+        statistic = "studentized" if is_wide and obstacle is None else "beta_b"
+    if model.filter == "dosc" and model.n_components is None:
+        is_deep = statistic == "studentized" and is_wide and model.ridge != 0 and not model.is_automatic
+        deepest = min(WIDE_COMPONENTS, factorization.rank - model.n_orthogonal) if is_deep else 0
+        model = replace(model, n_components=max(2, len(response.classes) - 1, deepest))
+    if model.is_automatic:  # chosen once: that looks at y, which the marginal test makes harmless
+        n_components, n_orthogonal = choose_counts(dataset, model)
+        model = replace(model, n_components=n_components, n_orthogonal=n_orthogonal)
+
+    n_responses = len(response_map)
+    recipe = model.cheapest_recipe(model.n_components or n_responses, model.n_orthogonal, n_responses)
+    check_fits(recipe, factorization.singular_values, n_responses)
+    observed = Observed(matrix.columns, factorization, independent, recipe, design.nuisance)
+    return FeatureModel(matrix, observed, responses, response_map, model, statistic)
+
+
+def _check_together(model: ModelSpecification, options: FeatureOptions, n_responses: int) -> None:
+    permutes_y = options.null == "response"
+    if options.correction == "max_t" and not permutes_y:
+        raise ValueError(
+            'correction="max_t" needs null="response", the only null that is joint over the features.'
+        )
+    if options.statistic != "auto" and (
+        obstacle := statistic_named(options.statistic).obstacle(model, options.null, options.refit_osc)
+    ):
+        raise ValueError(obstacle)
+    if permutes_y and not options.refit_osc:
+        raise ValueError(
+            'With null="response" the filter must be refitted, because it looks at y; drop refit_osc=False.'
+        )
+    if permutes_y and model.is_automatic:
+        raise ValueError(
+            'With null="response" the counts cannot be "auto", because choosing them looks at y and no '
+            "marginal test makes up for that. Give fixed counts."
+        )
+    if model.filter == "opls" and not options.refit_osc:
+        raise ValueError("refit_osc=False belongs to OPLSR; use that model.")
+    if model.filter == "opls" and n_responses > 1 and not permutes_y:
+        raise ValueError(
+            'With several responses or classes, O-PLS needs null="response"; or use OPLSR or PLS.'
+        )
+
+
+def _check_memory(dataset: Dataset, n_units: int) -> None:
+    n_features = len(dataset.features)
     rank = min(n_units, n_features)
     check_memory(
         8 * (n_units + rank) * rank
         + min(2 * n_units * n_features, 3 * HELD_VALUES)
-        + VALUES_PER_TEST * n_features * len(response.names),
+        + VALUES_PER_TEST * n_features * len(dataset.response.names),
         f"A feature test of {n_units:,} samples x {n_features:,} features",
         "Use fewer samples or features, or a larger machine.",
-    )
-    responses = design.per_unit(response.values) * response.unit
-    check_y_moves(responses, design.firsts, response.names)
-    responses = center_within(np.array(responses.T, order="C"), design.firsts).T
-    if model.scales(response):
-        responses = responses / responses.std(axis=0, ddof=1)
-    matrix = prepare(samples, design.rows, design.firsts, model.scale, model.missing, design.averaging)
-    spectrum = decompose(matrix.columns, len(np.unique(design.firsts)), matrix.offsets[model.scale])
-    independent, mixing = independent_responses(responses)
-    if model.name == "OPLSR" and model.n_components is None:
-        is_studentized = options.resolved(matrix.columns.shape, model.tol).statistic == "studentized"
-        is_deep = is_studentized and model.ridge != 0 and matrix.columns.shape[1] >= n_units
-        most = min(WIDE_COMPONENTS, spectrum.rank - model.n_orthogonal) if is_deep else 0
-        model = replace(model, n_components=max(2, least_components(response), most))
-    recipe = model.recipe(model.n_components or len(mixing), model.n_orthogonal, len(mixing))
-    check_fits(recipe, spectrum.singular_values, len(mixing))
-    return FeatureModel(
-        matrix,
-        Observed(matrix.columns, spectrum, independent, recipe, design.firsts),
-        responses,
-        mixing,
-        bool(response.classes),
-        model,
     )

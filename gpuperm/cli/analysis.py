@@ -1,159 +1,146 @@
 """Run the tests on a study, as the options ask."""
 
-from collections.abc import Collection, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
-from dataclasses import replace
+from collections.abc import Callable, Collection
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, replace
 from importlib.util import find_spec
 from typing import Any
 
 import gpuperm
-from gpuperm.cli import options, summary
+from gpuperm.analysis.results import FeatureResult, ModelResult
+from gpuperm.cli import summary
 from gpuperm.cli.console import heading, say
 from gpuperm.cli.destinations import model_checkpoint
-from gpuperm.cli.options import given
+from gpuperm.cli.options import Given, Output
 from gpuperm.cli.study import Study
 from gpuperm.execution.checkpoint import Checkpoint, CheckpointError
-from gpuperm.results import FeatureResult, ModelResult
 
 
-def build_model(model: options.Model, study: Study, choose_counts: bool = False) -> Any:
-    """The estimator. With `choose_counts`, cross-validation chooses the counts that were not given."""
-    name = model.model or ("oplsr" if not choose_counts else "pls" if study.has_several_responses else "opls")
-    estimator = getattr(gpuperm, name.upper())()
-    parameters = given(replace(model, model=None))
-    if foreign := sorted(parameters.keys() - estimator.get_params().keys()):
-        raise ValueError(f"--{foreign[0].replace('_', '-')} does not apply to {name}. Use --model oplsr.")
-    if choose_counts:
-        parameters.setdefault("n_orthogonal" if name == "opls" else "n_components", "auto")
-    elif model.model is None:
-        parameters.setdefault("n_components", None)  # left to the feature test
-    elif name != "opls":
-        parameters.setdefault("n_components", max(estimator.n_components, len(study.classes) - 1))
-    return estimator.set_params(**parameters)
+@dataclass(frozen=True)
+class Analysis:
+    """`name` is what ``--model`` says, `model` holds its parameters, and `shared` goes to both tests."""
 
+    study: Study
+    name: str | None
+    model: Given
+    shared: Given
+    scheduler: str | None
+    output: Output
 
-def run_both_tests(
-    study: Study,
-    model: options.Model,
-    test: options.FeatureTest,
-    validation: options.Validation | None,
-    run: options.Run,
-    model_permutations: int | None = None,
-) -> tuple[FeatureResult, ModelResult | None]:
-    """The feature test, then unless `validation` is None the model test that ``gpuperm model`` would run."""
-    estimator = build_model(model, study)
-    settings = given(test)
-    settings = {**(gpuperm.PUBLISHED if settings.pop("published") else {}), **settings}
-    model_run = replace(run, checkpoint=run.checkpoint and model_checkpoint(run.checkpoint))
+    def test_both(
+        self, test: Given, published: bool, validation: Given | None
+    ) -> tuple[FeatureResult, ModelResult | None]:
+        """The feature test, then unless `validation` is None the model test."""
+        checkpoint = self.shared.get("checkpoint") and model_checkpoint(self.shared["checkpoint"])
+        # A model test that has a checkpoint goes first, so that one from another run is refused at once.
+        resumes = validation is not None and checkpoint is not None and checkpoint.exists()
+        verdict = self._verdict(validation or {}, published, checkpoint) if resumes else None
+        estimator = self._fixed_model(self.name or "oplsr")
+        if self.name is None and "n_components" not in self.model:
+            estimator.set_params(n_components=None)  # left to the feature test
+        features = self._call(
+            gpuperm.feature_test, estimator, dict(gpuperm.PUBLISHED if published else {}), test
+        )
+        summary.show_features(features, self.study.table.annotations)
+        if validation is None:
+            return features, None
+        verdict = verdict or self._verdict(validation, published, checkpoint)
+        if isinstance(verdict, str):
+            heading("Model")
+            say(verdict)
+            return replace(features, notes=(*features.notes, verdict)), None
+        summary.show_model(verdict, features.notes)
+        return features, verdict
 
-    def test_model(validation: options.Validation) -> ModelResult | str:
-        """The verdict, or why the data allow none."""
+    def test_model(self, estimator: Any, validation: Given) -> ModelResult:
+        folds = {"cv": self.study.folds(validation["cv"])} if "cv" in validation else {}
+        return self._call(gpuperm.model_test, estimator, {}, validation | folds)
+
+    def model_to_validate(self, parameters: Given) -> Any:
+        """That of ``gpuperm model``, whose main count is chosen by cross-validation unless it is given."""
+        name = self.name or ("pls" if self.study.has_several_responses else "opls")
+        return _estimator(name, {"n_orthogonal" if name == "opls" else "n_components": "auto"} | parameters)
+
+    def write(
+        self,
+        command: str,
+        features: FeatureResult | None,
+        model: ModelResult | None,
+        inputs: Collection[str] = (),
+    ) -> None:
+        if (folder := self.output.out) is None:
+            return
+        from gpuperm.output import write_run
+
+        table = self.study.table
+        source = {
+            "table": table.name,
+            "read": table.describe(most=None),
+            "preparation": list(self.study.prepared.steps),
+            "command": command,
+        }
+        write_run(
+            folder,
+            features=features,
+            model=model,
+            annotations=table.annotations,
+            source=source,
+            overwrite=self.output.overwrite,
+            inputs=inputs,
+        )
+        say("", f"Results are in {folder}. Open {folder / 'report.html'} in a browser.")
+
+    def _fixed_model(self, name: str) -> Any:
+        estimator = _estimator(name, self.model)
+        if name != "opls" and "n_components" not in self.model:
+            estimator.set_params(n_components=max(estimator.n_components, len(self.study.classes) - 1))
+        return estimator
+
+    def _verdict(self, validation: Given, published: bool, checkpoint: Any) -> ModelResult | str:
+        """The model test that goes with a feature test, or why the data allow none."""
+        # A checkpoint from before the defaults changed holds the test of the features' own model.
+        if self.name is not None or Checkpoint(checkpoint).header.get("earlier_defaults"):
+            estimator = self._fixed_model(self.name or "oplsr")
+            if published and getattr(estimator, "ridge", None) == "auto":
+                estimator.set_params(ridge=gpuperm.PUBLISHED["ridge"])
+        else:
+            foreign = {"ridge", "tol", *["n_orthogonal"] * self.study.has_several_responses}
+            estimator = self.model_to_validate({key: self.model[key] for key in self.model.keys() - foreign})
         try:
-            return run_model_test(
-                study,
-                _judged_model(model, study, model_run),
-                validation,
-                model_run,
-                model_permutations,
-            )
+            return self.test_model(estimator, validation | {"checkpoint": checkpoint})
         except CheckpointError:
             raise
         except ValueError as error:
             return f"The model test could not run: {error}"
 
-    # A model test that has a checkpoint goes first, so that one from another run is refused at once.
-    resumes = model_run.checkpoint is not None and model_run.checkpoint.exists()
-    verdict = test_model(validation) if validation is not None and resumes else None
-    with _shared(study, run) as shared:
-        features = gpuperm.feature_test(model=estimator, **settings, **shared)
-    summary.show_features(features, study.table.annotations)
-    if validation is None:
-        return features, None
-    verdict = verdict or test_model(validation)
-    if isinstance(verdict, str):
-        heading("Model")
-        say(verdict)
-        return replace(features, notes=(*features.notes, verdict)), None
-    summary.show_model(verdict, features.notes)
-    return features, verdict
+    def _call(self, test: Callable[..., Any], estimator: Any, preset: Given, typed: Given) -> Any:
+        table = self.study.table
+        with self._backend() as backend:
+            settings = preset | self.shared | typed | {"backend": backend, "random_state": self.output.seed}
+            return test(
+                self.study.prepared.X,
+                table.y,
+                estimator,
+                blocks=table.blocks,
+                groups=table.groups,
+                **settings,
+            )
+
+    def _backend(self) -> AbstractContextManager[Any]:
+        backend = self.shared.get("backend", "auto")
+        if self.scheduler is None:
+            return nullcontext(backend)
+        if backend != "auto":
+            raise ValueError("With --scheduler each worker uses its own best back end. Leave out --backend.")
+        if find_spec("distributed") is None:
+            raise ValueError("--scheduler needs Dask. Install gpuperm with its dask extra.")
+        from gpuperm.execution.cluster import connect
+
+        return connect(self.scheduler)
 
 
-def _judged_model(model: options.Model, study: Study, run: options.Run) -> Any:
-    """The model whose prediction is tested beside the features."""
-    # A checkpoint from before the defaults changed holds the test of the features' own model.
-    if model.model is not None or Checkpoint(run.checkpoint).header.get("earlier_defaults"):
-        return build_model(replace(model, model=model.model or "oplsr"), study)
-    n_orthogonal = None if study.has_several_responses else model.n_orthogonal
-    return build_model(
-        replace(model, n_orthogonal=n_orthogonal, ridge=None, tol=None), study, choose_counts=True
-    )
-
-
-def run_model_test(
-    study: Study,
-    estimator: Any,
-    validation: options.Validation,
-    run: options.Run,
-    n_permutations: int | None,
-) -> ModelResult:
-    settings: dict[str, Any] = given(validation) | {
-        "cv": study.folds(validation.cv),
-        "n_permutations": n_permutations,
-    }
-    settings = {name: value for name, value in settings.items() if value is not None}
-    with _shared(study, run) as shared:
-        return gpuperm.model_test(model=estimator, **settings, **shared)
-
-
-def write(
-    study: Study,
-    run: options.Run,
-    command: str,
-    features: FeatureResult | None,
-    model: ModelResult | None,
-    inputs: Collection[str] = (),
-) -> None:
-    if run.out is None:
-        return
-    from gpuperm.output import write_run
-
-    table = study.table
-    source = {
-        "table": table.name,
-        "read": table.describe(most=None),
-        "preparation": list(study.prepared.steps),
-        "command": command,
-    }
-    write_run(
-        run.out,
-        features=features,
-        model=model,
-        annotations=table.annotations,
-        source=source,
-        overwrite=run.overwrite,
-        inputs=inputs,
-    )
-    say("", f"Results are in {run.out}. Open {run.out / 'report.html'} in a browser.")
-
-
-@contextmanager
-def _shared(study: Study, run: options.Run) -> Iterator[dict[str, Any]]:
-    """The arguments that both tests take."""
-    own = {"seed", "scheduler", "out", "overwrite"}
-    settings = {name: value for name, value in given(run).items() if name not in own}
-    table = study.table
-    data = {"X": study.prepared.X, "y": table.y, "blocks": table.blocks, "groups": table.groups}
-    with _backend(run) as backend:
-        yield {**data, **settings, "backend": backend, "random_state": run.seed}
-
-
-def _backend(run: options.Run) -> AbstractContextManager[Any]:
-    if run.scheduler is None:
-        return nullcontext(run.backend)
-    if run.backend != "auto":
-        raise ValueError("With --scheduler each worker uses its own best back end. Leave out --backend.")
-    if find_spec("distributed") is None:
-        raise ValueError("--scheduler needs Dask. Install gpuperm with its dask extra.")
-    from gpuperm.execution.cluster import connect
-
-    return connect(run.scheduler)
+def _estimator(name: str, parameters: Given) -> Any:
+    estimator = getattr(gpuperm, name.upper())()
+    if foreign := sorted(parameters.keys() - estimator.get_params().keys()):
+        raise ValueError(f"--{foreign[0].replace('_', '-')} does not apply to {name}. Use --model oplsr.")
+    return estimator.set_params(**parameters)

@@ -9,7 +9,7 @@ from gpuperm import __version__
 from gpuperm.cli import options
 from gpuperm.cli.compare import compare
 from gpuperm.cli.console import say
-from gpuperm.cli.grouping import with_option_groups
+from gpuperm.cli.options import with_option_groups
 from gpuperm.cli.reading import Reading, read, show_inspection
 
 app = typer.Typer(
@@ -40,69 +40,91 @@ def _typed(context: typer.Context) -> str:
 
 @app.command()
 @with_option_groups
-def demo(context: typer.Context, model: options.Model, test: options.FeatureTest, run: options.Run) -> None:
+def demo(
+    context: typer.Context,
+    *,
+    name: options.ModelName = None,
+    model: options.Model,
+    published: options.Published = False,
+    test: options.FeatureTest,
+    shared: options.Shared,
+    running: options.Running,
+    scheduler: options.Scheduler = None,
+    output: options.Output,
+) -> None:
     """Analyse a simulated network whose relevant features are known."""
-    from gpuperm.cli import analysis, summary
+    from gpuperm.cli import summary
+    from gpuperm.cli.analysis import Analysis
     from gpuperm.cli.destinations import check_destinations
     from gpuperm.cli.study import simulate
 
-    check_destinations(run, ["features", "model"])
-    network, study = simulate(model, run)
-    features, verdict = analysis.run_both_tests(study, model, test, options.Validation(), run)
+    check_destinations(output, running.get("checkpoint"), ["features", "model"])
+    network, study = simulate(output.seed)
+    analysis = Analysis(study, name, model, shared | running, scheduler, output)
+    features, verdict = analysis.test_both(test, published, {})
     summary.show_layers(network, features)
-    analysis.write(study, run, _typed(context), features, verdict)
+    analysis.write(_typed(context), features, verdict)
 
 
 @app.command()
 @with_option_groups
 def features(
     context: typer.Context,
+    *,
     reading: Reading,
     preparation: options.Preparation,
+    name: options.ModelName = None,
     model: options.Model,
+    published: options.Published = False,
     test: options.FeatureTest,
-    validation: options.Validation,
-    run: options.Run,
-    model_permutations: options.ModelPermutations = None,
+    validation: options.SecondModelTest,
     model_test: options.WithModelTest = True,
+    shared: options.Shared,
+    running: options.Running,
+    scheduler: options.Scheduler = None,
+    output: options.Output,
 ) -> None:
-    """Find the features that matter, and test the model that found them."""
-    from gpuperm.cli import analysis
+    """Find the features that matter, and test whether a model predicts the response."""
+    from gpuperm.cli.analysis import Analysis
     from gpuperm.cli.destinations import check_destinations, files_read
     from gpuperm.cli.study import load
 
-    inputs = files_read(reading)
-    check_destinations(run, ["features", "model"] if model_test else ["features"], inputs)
-    study = load(reading, preparation, model, validation)
-    results = analysis.run_both_tests(
-        study, model, test, validation if model_test else None, run, model_permutations
-    )
-    analysis.write(study, run, _typed(context), *results, inputs)
+    tests, inputs = ["features", "model"] if model_test else ["features"], files_read(reading)
+    check_destinations(output, running.get("checkpoint"), tests, inputs)
+    study = load(reading, preparation, model, validation.get("cv"))
+    analysis = Analysis(study, name, model, shared | running, scheduler, output)
+    results = analysis.test_both(test, published, validation if model_test else None)
+    analysis.write(_typed(context), *results, inputs)
 
 
 @app.command()
 @with_option_groups
 def model(
     context: typer.Context,
+    *,
     reading: Reading,
     preparation: options.Preparation,
+    name: options.ModelName = None,
     model: options.Model,
-    validation: options.Validation,
-    run: options.Run,
-    n_permutations: options.ModelPermutations = None,
+    validation: options.ModelTest,
+    shared: options.Shared,
+    running: options.Running,
+    scheduler: options.Scheduler = None,
+    output: options.Output,
 ) -> None:
     """Test whether a model is better than chance."""
-    from gpuperm.cli import analysis, summary
+    from gpuperm.cli import summary
+    from gpuperm.cli.analysis import Analysis
     from gpuperm.cli.destinations import check_destinations, files_read
     from gpuperm.cli.study import load
 
     inputs = files_read(reading)
-    check_destinations(run, ["model"], inputs)
-    study = load(reading, preparation, model, validation)
-    estimator = analysis.build_model(model, study, choose_counts=True)
-    verdict = analysis.run_model_test(study, estimator, validation, run, n_permutations)
+    check_destinations(output, running.get("checkpoint"), ["model"], inputs)
+    study = load(reading, preparation, model, validation.get("cv"))
+    analysis = Analysis(study, name, model, shared | running, scheduler, output)
+    verdict = analysis.test_model(analysis.model_to_validate(model), validation)
     summary.show_model(verdict, ())
-    analysis.write(study, run, _typed(context), None, verdict, inputs)
+    analysis.write(_typed(context), None, verdict, inputs)
 
 
 app.command()(compare)

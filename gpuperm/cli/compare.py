@@ -1,54 +1,34 @@
 """The compare command."""
 
 import shlex
-from dataclasses import dataclass, replace
-from functools import partial
-from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
 
 from gpuperm.cli import options
 from gpuperm.cli.console import heading, say, show_table
-from gpuperm.cli.grouping import with_option_groups
-from gpuperm.cli.options import given
+from gpuperm.cli.options import Given, Group, in_panel, with_option_groups
 from gpuperm.cli.reading import Reading
+from gpuperm.options import ComparisonOptions, ModelOptions, RunOptions, SharedOptions
 
-_comparison = partial(typer.Option, rich_help_panel="Comparison")
-_run = partial(typer.Option, rich_help_panel="Run")
 _METHODS = (
     "Default: permutation, fdr, lasso, elastic_net, sparse_pls, vip, all_features. "
     "Also: published, sparse_pls_elastic_net, pls, pcr, genetic."
 )
 
 
-@dataclass(frozen=True)
-class Settings:
-    n_splits: Annotated[
-        int, _comparison(help="Random splits into training and test samples.", metavar="N")
-    ] = 10
-    test_size: Annotated[float, _comparison(help="The share, or the number, held out.", metavar="X")] = 0.3
-    alpha: Annotated[float, _comparison(help="The level of the methods that are tests.", metavar="X")] = 0.05
-    scale: Annotated[Literal["unit", "pareto", "center"], _comparison(help="How features are scaled.")] = (
-        "unit"
-    )
-    missing: Annotated[
-        Literal["auto", "half_min", "median", "error"], _comparison(help="How missing values are filled.")
-    ] = "auto"
-    backend: Annotated[Literal["auto", "cpu", "cuda"], _run(help="Where to compute.")] = "auto"
-    n_jobs: Annotated[int | None, _run(help="Splits at once. Default: 1.", metavar="N")] = None
-
-
 @with_option_groups
 def compare(
     context: typer.Context,
+    *,
     reading: Reading,
     preparation: options.Preparation,
-    settings: Settings,
-    methods: Annotated[list[str] | None, _comparison(help=_METHODS, metavar="A,B")] = None,
-    seed: Annotated[int, _run(help="The same seed gives the same numbers.", min=0, metavar="N")] = 0,
-    out: Annotated[Path | None, _run(help="Write tables and a figure here.", metavar="FOLDER")] = None,
-    overwrite: Annotated[bool, _run("--overwrite", help="Replace earlier results in that folder.")] = False,
+    methods: Annotated[list[str] | None, in_panel(ComparisonOptions.title, _METHODS, metavar="A,B")] = None,
+    splits: Annotated[Given, Group(ComparisonOptions)],
+    level: Annotated[Given, Group(SharedOptions, only=("alpha",))],
+    model: Annotated[Given, Group(ModelOptions, only=("scale", "missing"))],
+    running: Annotated[Given, Group(RunOptions, only=("backend", "n_jobs"))],
+    output: options.Output,
 ) -> None:
     """Compare selection methods on held-out samples."""
     from gpuperm import selection
@@ -58,19 +38,21 @@ def compare(
     from gpuperm.selection.saving import save
     from gpuperm.tables.naming import split_list
 
-    inputs = files_read(reading)
+    inputs, out, overwrite = files_read(reading), output.out, output.overwrite
     if out is not None:
         check_folder(out, overwrite, tests=["comparison"], inputs=inputs)
-    study = load(reading, preparation, options.Model(missing=settings.missing), options.Validation())
-    table, size = study.table, settings.test_size
+    study = load(reading, preparation, model)
+    table = study.table
+    if splits.get("test_size", 0.5).is_integer():
+        splits["test_size"] = int(splits["test_size"])
     result = selection.compare(
         study.prepared.X,
         table.y,
         methods and [name for text in methods for name in split_list(text)],
-        **given(replace(settings, test_size=int(size) if size.is_integer() else size)),
+        **splits | level | model | running,
         blocks=table.blocks,
         groups=table.groups,
-        random_state=seed,
+        random_state=output.seed,
     )
     heading(f"Comparison on {result.title}")
     frame = result.to_frame().filter(regex="^(?!train_mse|n_selected_sd)").reset_index()

@@ -1,14 +1,14 @@
 """Printing. Names come from users' files, so nothing is read as markup or sent as a control code."""
 
 import os
-import re
 from collections.abc import Iterable, Sequence
 
 import rich.console
 from rich.table import Table
 from rich.text import Text
 
-_CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
+from gpuperm.wording import printable
+
 _UNLIMITED_WIDTH = 1000
 
 
@@ -52,5 +52,5 @@ def show_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
 
 
 def _plain(text: str, console: Console) -> Text:
-    printable = _CONTROL.sub("?", text).encode(console.encoding, "replace").decode(console.encoding)
-    return Text(printable)
+    lines = "\n".join(map(printable, text.split("\n")))
+    return Text(lines.encode(console.encoding, "replace").decode(console.encoding))

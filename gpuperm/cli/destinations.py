@@ -20,18 +20,20 @@ def model_checkpoint(checkpoint: Path) -> Path:
     return Path(f"{checkpoint.expanduser()}.model")
 
 
-def check_destinations(run: options.Run, tests: Sequence[str], inputs: Sequence[str] = ()) -> None:
-    if run.checkpoint is not None:
-        checkpoints = [run.checkpoint.expanduser(), model_checkpoint(run.checkpoint)][: len(tests)]
-        for checkpoint in checkpoints:
-            _check_checkpoint(checkpoint, run.out, inputs)
+def check_destinations(
+    output: options.Output, checkpoint: Path | None, tests: Sequence[str], inputs: Sequence[str] = ()
+) -> None:
+    if checkpoint is not None:
+        checkpoints = [checkpoint.expanduser(), model_checkpoint(checkpoint)][: len(tests)]
+        for path in checkpoints:
+            _check_checkpoint(path, output.out, inputs)
         if len(checkpoints) > 1 and is_same_file(*checkpoints):
             raise ValueError(
                 f"The checkpoints {checkpoints[0]} and {checkpoints[1]} are one file, and each test needs "
                 "its own. Name another file with --checkpoint."
             )
-    if run.out is not None:
-        check_folder(run.out, run.overwrite, tests=tests, inputs=inputs)
+    if output.out is not None:
+        check_folder(output.out, output.overwrite, tests=tests, inputs=inputs)
 
 
 def _check_checkpoint(checkpoint: Path, out: Path | None, inputs: Sequence[str]) -> None:

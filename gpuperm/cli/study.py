@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gpuperm.cli import options
 from gpuperm.cli.console import say
-from gpuperm.cli.options import given
+from gpuperm.cli.options import Given
 from gpuperm.cli.reading import Reading, read
+from gpuperm.data.preparation import Prepared, prepare
 from gpuperm.datasets import Network, three_layer_network
-from gpuperm.preparation import Prepared, prepare
+from gpuperm.options import ModelOptions
 from gpuperm.tables import Table
 from gpuperm.tables.naming import find_name
 
@@ -31,9 +31,9 @@ class Study:
     def has_several_responses(self) -> bool:
         return len(self.classes) > 2 or isinstance(self.table.y, pd.DataFrame)
 
-    def folds(self, cv: str | None) -> Any:
+    def folds(self, cv: str) -> Any:
         """What ``--cv`` stands for."""
-        if cv is None or cv == "loo":
+        if cv == "loo":
             return cv
         if cv.isdecimal():
             return int(cv)
@@ -41,25 +41,20 @@ class Study:
         return metadata.iloc[:, find_name(cv, list(metadata.columns), "column", self.table.name)]
 
 
-def load(
-    reading: Reading,
-    preparation: options.Preparation,
-    model: options.Model,
-    validation: options.Validation,
-) -> Study:
+def load(reading: Reading, preparation: Given, model: Given, cv: str | None = None) -> Study:
     """Read and prepare a table, and say what was done."""
     if not reading.response and not reading.classes:
         raise ValueError("Name the response with --response or --class. gpuperm inspect lists the columns.")
-    if preparation.derivative is None and (preparation.window, preparation.polyorder) != (None, None):
+    if "derivative" not in preparation and preparation.keys() & {"window", "polyorder"}:
         raise ValueError("--window and --polyorder need --derivative; --derivative 0 only smooths.")
-    if validation.cv not in (None, "loo") and not str(validation.cv).isdecimal():
-        reading = replace(reading, ignore=[*(reading.ignore or []), str(validation.cv)])
-    return _prepared(read(reading), preparation, model)
+    if cv not in (None, "loo") and not str(cv).isdecimal():
+        reading = replace(reading, ignore=[*(reading.ignore or []), str(cv)])
+    return _prepared(read(reading), **preparation, missing=model.get("missing", ModelOptions.missing))
 
 
-def simulate(model: options.Model, run: options.Run) -> tuple[Network, Study]:
+def simulate(seed: int) -> tuple[Network, Study]:
     """The paper's three-layer network, as if it had been read from a table."""
-    network = three_layer_network(random_state=run.seed)
+    network = three_layer_network(random_state=seed)
     places = pd.Series(network.layer).groupby(network.layer).cumcount() + 1
     names = [
         f"layer{layer}_{i}" if layer else f"noise_{i}" for layer, i in zip(network.layer, places, strict=True)
@@ -70,10 +65,10 @@ def simulate(model: options.Model, run: options.Run) -> tuple[Network, Study]:
         X=pd.DataFrame(network.X, samples, names),
         y=pd.Series(np.where(network.y, "treated", "control"), samples, "category", "class"),
     )
-    return network, _prepared(table, options.Preparation(), model)
+    return network, _prepared(table)
 
 
-def _prepared(table: Table, preparation: options.Preparation, model: options.Model) -> Study:
-    prepared = prepare(table.X, missing=model.missing, **given(preparation))
+def _prepared(table: Table, **preparation: Any) -> Study:
+    prepared = prepare(table.X, **preparation)
     say(*table.describe(), *prepared.steps)
     return Study(table, prepared)

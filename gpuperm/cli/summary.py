@@ -6,9 +6,9 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from gpuperm.analysis.results import FeatureResult, ModelResult, shown_columns
 from gpuperm.cli.console import heading, say, show_table
 from gpuperm.datasets import Network
-from gpuperm.results import FeatureResult, ModelResult, shown_columns, strongest
 from gpuperm.spectra import axis_of, intervals, spell
 from gpuperm.tables.naming import listing
 
@@ -17,36 +17,32 @@ _TOP_ANNOTATIONS, _MOST_INTERVALS = 3, 24
 
 def show_features(result: FeatureResult, annotations: pd.DataFrame | None) -> None:
     heading("Features")
-    per_feature = {
-        name: getattr(result, name).reshape(len(result.features), -1).any(axis=1)
-        for name in ("associated", "selected")
-    }
-    n_associated, n_selected = (np.count_nonzero(flags) for flags in per_feature.values())
     target = " or ".join(result.responses) if len(result.responses) > 1 else "the response"
     say(
-        f"{n_associated:,} of {len(result.features):,} features are associated with {target}, "
-        f"and {n_selected:,} are selected.",
+        f"{result.n_associated:,} of {len(result.features):,} features are associated with {target}, "
+        f"and {result.n_selected:,} are selected.",
         f"Rule: {result.rule}; statistic {result.settings['statistic']}, {result.settings['null']} null, "
         f"{result.n_refits:,} refits, seed {result.seed}.",
     )
     axis = axis_of(result.features)
-    for name, flags in per_feature.items():
+    for name, by_response in (("Associated", result.associated), ("Selected", result.selected)):
+        flags = result.for_any_response(by_response)
         if axis is not None and flags.any():
             bands = [spell(band).replace("–", "-") for band in intervals(axis, flags)]
-            say(f"{name.capitalize()}: {listing(bands, _MOST_INTERVALS)}")
-    if n_selected or n_associated:
-        _show_top(result, annotations, "selected" if n_selected else "associated")
+            say(f"{name}: {listing(bands, _MOST_INTERVALS)}")
+    if len(rows := result.strongest()):
+        _show_top(result, rows, annotations)
     say(*result.notes)
 
 
-def _show_top(result: FeatureResult, annotations: pd.DataFrame | None, among: str) -> None:
-    frame = result.to_frame()
-    top = strongest(frame[frame[among]])
-    shown = shown_columns(top)
+def _show_top(result: FeatureResult, rows: np.ndarray, annotations: pd.DataFrame | None) -> None:
+    shown = shown_columns(result.to_frame().iloc[rows])
     if annotations is not None:
-        described = annotations.iloc[:, :_TOP_ANNOTATIONS].loc[top.index].astype("string").fillna("")
-        shown = pd.concat([described, shown], axis=1)
-    say("", f"The strongest {among} features:")
+        described = (
+            annotations.iloc[rows // len(result.responses), :_TOP_ANNOTATIONS].astype("string").fillna("")
+        )
+        shown = pd.concat([described.set_axis(shown.index), shown], axis=1)
+    say("", f"The strongest {'selected' if result.n_selected else 'associated'} features:")
     show_table(["feature", *shown.columns], shown.itertuples())
 
 

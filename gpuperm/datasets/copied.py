@@ -3,10 +3,10 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
+from gpuperm.data.missing import fill_values
+from gpuperm.data.scaling import center_and_scale
 from gpuperm.datasets.simulation import Seed, Simulation
-from gpuperm.inputs.missing import fill_values
-from gpuperm.inputs.options import check_count, check_share
-from gpuperm.inputs.scaling import center_and_scale
+from gpuperm.options import check_count, check_share
 
 
 def copied_covariance(

@@ -3,7 +3,7 @@
 import numpy as np
 
 from gpuperm.datasets.simulation import Seed, Simulation
-from gpuperm.inputs.options import check_count
+from gpuperm.options import check_count
 
 _GROUP_SIZES = (6, 7, 17)
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from gpuperm.datasets.simulation import Seed, Simulation
-from gpuperm.inputs.options import check_count
+from gpuperm.options import check_count
 
 _TRIPLE_SHIFT = np.array([1.0, 2.0, 3.0])
 _TRIPLE_COVARIANCE = np.array([[12.0, 10.0, 8.0], [10.0, 12.0, 10.0], [8.0, 10.0, 12.0]])

@@ -5,8 +5,9 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import ClassifierMixin
 
-from gpuperm.estimators.model import LatentModel
-from gpuperm.estimators.responses import Responses, ScoresByIndex, from_labels
+from gpuperm.estimators.base import LatentModel
+from gpuperm.estimators.responses import ScaledResponses, ScoresByIndex, from_labels
+from gpuperm.options import ModelOptions
 
 MIDWAY = 0.5
 
@@ -14,7 +15,7 @@ MIDWAY = 0.5
 class LatentClassifier(ScoresByIndex, ClassifierMixin, LatentModel):
     _reads_classes = True
 
-    def _read_responses(self, y: np.ndarray) -> Responses:
+    def _read_responses(self, y: np.ndarray) -> ScaledResponses:
         self.classes_, responses = from_labels(y)
         return responses
 
@@ -58,8 +59,8 @@ class PLSDA(LatentClassifier):
         n_components: int | str = 2,
         algorithm: str = "simpls",
         *,
-        scale: str = "unit",
-        missing: str = "auto",
+        scale: str = ModelOptions.scale,
+        missing: str = ModelOptions.missing,
     ) -> None:
         self.n_components, self.algorithm = n_components, algorithm
         self.scale, self.missing = scale, missing
@@ -78,15 +79,15 @@ class OPLSDA(LatentClassifier):
         As in `PLSDA`, whose attributes this model has too.
     """
 
-    _opls = True
+    _filter = "opls"
 
     def __init__(
         self,
         n_orthogonal: int | str = 1,
         *,
         n_components: int | str | None = None,
-        scale: str = "unit",
-        missing: str = "auto",
+        scale: str = ModelOptions.scale,
+        missing: str = ModelOptions.missing,
     ) -> None:
         self.n_orthogonal, self.n_components = n_orthogonal, n_components
         self.scale, self.missing = scale, missing

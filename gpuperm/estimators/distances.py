@@ -7,7 +7,7 @@ from scipy import stats
 
 from gpuperm.estimators.factors import Factors, ratio, sums_of_squares
 from gpuperm.estimators.preprocessing import Scaled
-from gpuperm.inputs.options import check_choice, check_share
+from gpuperm.options import check_choice, check_share
 
 LIMIT_METHODS = ("moments", "f")
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gpuperm.estimators.preprocessing import Scaled
-from gpuperm.estimators.responses import Responses
+from gpuperm.estimators.responses import ScaledResponses
 from gpuperm_kernels.draws import explained_squares
 from gpuperm_kernels.recipe import Recipe
 from gpuperm_kernels.stacked import diagonal
@@ -102,7 +102,7 @@ def check_rank(X: Scaled, rank: int, needed: int) -> None:
         )
 
 
-def fit_recipe(X: Scaled, responses: Responses, recipe: Recipe) -> Fit:
+def fit_recipe(X: Scaled, responses: ScaledResponses, recipe: Recipe) -> Fit:
     needed, Y, n_features = recipe.rank_needed(responses.rank), responses.values, len(X.factor)
     by_dosc = recipe.n_orthogonal > 0 and not recipe.opls
     scores, weights, loadings, ridge = (_by_spectrum if by_dosc else _by_kernel)(X, Y, recipe, needed)
@@ -143,10 +143,10 @@ class _Components(NamedTuple):
 
 
 def _by_spectrum(X: Scaled, Y: np.ndarray, recipe: Recipe, needed: int) -> _Components:
-    plain = X.spectrum()
+    plain = X.factorization()
     check_rank(X, plain.rank, needed)
-    spectrum = plain.with_ridge(Y, len(Y) - 1, recipe.ridges)
-    U, singular_values = spectrum.vectors, spectrum.singular_values[:, None]
+    factorization = plain.with_ridge(Y, len(Y) - 1, recipe.ridges)
+    U, singular_values = factorization.vectors, factorization.singular_values[:, None]
     removed, found = diagonal.fit(singular_values, U.T @ Y, recipe)
     if not removed.any(axis=0).all():
         raise ValueError(
@@ -158,14 +158,14 @@ def _by_spectrum(X: Scaled, Y: np.ndarray, recipe: Recipe, needed: int) -> _Comp
     weights, loadings = X.transposed_times(
         *(plain.vectors @ part[: plain.rank] for part in (directions, scores))
     )
-    if root := spectrum.ridge**0.5:
+    if root := factorization.ridge**0.5:
         weights, loadings = np.vstack([weights, root * directions]), np.vstack([loadings, root * scores])
-    return _Components(U @ scores, weights, loadings, spectrum.ridge)
+    return _Components(U @ scores, weights, loadings, factorization.ridge)
 
 
 def _by_kernel(X: Scaled, Y: np.ndarray, recipe: Recipe, needed: int) -> _Components:
     if needed > min(len(Y) - 1, X.n_varying):
-        check_rank(X, X.spectrum().rank, needed)
+        check_rank(X, X.factorization().rank, needed)
     removed = directions = no_vectors(Y)
     if recipe.n_orthogonal:
         removed, directions = opls_filter(X.kernel, Y, recipe.n_orthogonal)
@@ -175,5 +175,5 @@ def _by_kernel(X: Scaled, Y: np.ndarray, recipe: Recipe, needed: int) -> _Compon
     # Factoring X costs far more than PLS does. Independent loadings prove the rank without it.
     floor = SURELY_DATA * (np.sqrt(X.squares.sum()) + X.offset)
     if np.count_nonzero(np.linalg.svdvals(loadings) > floor) < needed:
-        check_rank(X, X.spectrum().rank, needed)
+        check_rank(X, X.factorization().rank, needed)
     return _Components(scores, weights, loadings)

@@ -4,8 +4,8 @@ import numpy as np
 
 from gpuperm.estimators.factors import Fit, ratio
 from gpuperm.estimators.preprocessing import Scaled
-from gpuperm.estimators.responses import Responses
-from gpuperm.inputs.options import check_choice
+from gpuperm.estimators.responses import ScaledResponses
+from gpuperm.options import check_choice
 
 VIP_VARIANTS = ("weights", "loadings", "orthogonal", "total")
 
@@ -25,7 +25,7 @@ def vip(fit: Fit, n_orthogonal: int, variant: str) -> np.ndarray:
     return np.sqrt(ratio(squares, squares.sum(axis=0)) @ ratio(shares, shares.sum()))
 
 
-def contributions(beta: np.ndarray, X: Scaled, responses: Responses) -> np.ndarray:
+def contributions(beta: np.ndarray, X: Scaled, responses: ScaledResponses) -> np.ndarray:
     """`beta`, which is for the scaled X, times the ranges of X and over the ranges of y."""
     y_ranges = np.ptp(responses.values, axis=0) / responses.scaling.factor
     return (beta.T / y_ranges).T * (np.ptp(X.centred, axis=0) * X.factor)

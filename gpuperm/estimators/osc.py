@@ -17,10 +17,9 @@ from gpuperm.estimators.factors import (
 )
 from gpuperm.estimators.osc_scores import INDIRECT, fearn_scores, indirect_scores
 from gpuperm.estimators.preprocessing import Preprocessing, Scaled
-from gpuperm.estimators.responses import Responses, are_labels, from_labels, from_numbers
-from gpuperm.inputs.model import ridge_candidates
-from gpuperm.inputs.options import check_choice, check_count, check_filter
-from gpuperm_kernels.recipe import Recipe
+from gpuperm.estimators.responses import ScaledResponses, are_labels, from_labels, from_numbers
+from gpuperm.models.specification import ModelSpecification
+from gpuperm.options import ModelOptions, check_choice, check_count
 
 METHODS = ("dosc", "opls", "fearn", *INDIRECT)
 
@@ -59,11 +58,11 @@ class OSC(OneToOneFeatureMixin, TransformerMixin, Preprocessing):
         n_components: int = 1,
         *,
         n_inner_components: int = 10,
-        ridge: float | str = "auto",
+        ridge: float | str = ModelOptions.ridge,
         tol: float | None = None,
-        scale: str = "unit",
+        scale: str = ModelOptions.scale,
         scale_y: bool = True,
-        missing: str = "auto",
+        missing: str = ModelOptions.missing,
     ) -> None:
         self.method, self.n_components = method, n_components
         self.n_inner_components, self.ridge, self.tol = n_inner_components, ridge, tol
@@ -74,29 +73,29 @@ class OSC(OneToOneFeatureMixin, TransformerMixin, Preprocessing):
         check_choice("method", self.method, METHODS)
         check_count("n_components", self.n_components)
         check_count("n_inner_components", self.n_inner_components)
-        check_filter(self.tol, self.ridge)
+        filter: Any = "opls" if self.method == "opls" else "dosc"
+        model = ModelSpecification(filter=filter, ridge=self.ridge, tol=self.tol)
         if (self.tol is not None or self.ridge not in ("auto", 0)) and self.method != "dosc":
             given = "ridge" if self.tol is None else "tol"
             raise ValueError(f'{given} belongs to method="dosc"; leave it out for {self.method!r}.')
         scaled, y = self._fit_preprocessing(X, y, multi_output=True)
         responses = from_labels(column_or_1d(y))[1] if are_labels(y) else from_numbers(y, self.scale_y)
-        factors, self.ridge_ = self._factors(scaled, responses)
+        factors, self.ridge_ = self._factors(scaled, responses, model)
         self.weights_, self.scores_, self.loadings_, self.rotations_ = factors
         removed = explained_by(self.scores_, self.loadings_, scaled.products(self.scores_.T).T)
         self.r2x_ = float(removed.sum() / scaled.squares.sum())
         return self
 
-    def _factors(self, X: Scaled, responses: Responses) -> tuple[Factors, float]:
+    def _factors(
+        self, X: Scaled, responses: ScaledResponses, model: ModelSpecification
+    ) -> tuple[Factors, float]:
         count = self.n_components
         if self.method in ("dosc", "opls"):
-            ridges = ridge_candidates(self.ridge, self.tol, count) if self.method == "dosc" else ()
-            fit = fit_recipe(
-                X, responses, Recipe(1, count, self.method == "opls", tol=self.tol, ridges=ridges)
-            )
+            fit = fit_recipe(X, responses, model.recipe(1, count))
             return fit.factors.part(slice(count)), fit.ridge
-        spectrum = X.spectrum()
-        check_rank(X, spectrum.rank, count + responses.rank)
-        U, values = spectrum.vectors, spectrum.singular_values[:, None]
+        factorization = X.factorization()
+        check_rank(X, factorization.rank, count + responses.rank)
+        U, values = factorization.vectors, factorization.singular_values[:, None]
         basis = U.T @ responses.basis
         if self.method == "fearn":
             scores = fearn_scores(values, basis, count)

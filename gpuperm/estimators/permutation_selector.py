@@ -9,10 +9,9 @@ from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from gpuperm.data.dataset import in_row_order, with_names
 from gpuperm.estimators.regressors import OPLSR
-from gpuperm.estimators.responses import in_row_order
-from gpuperm.inputs.options import check_choice
-from gpuperm.inputs.samples import with_names
+from gpuperm.options import FeatureOptions, RunOptions, check_choice
 
 
 class PermutationSelector(SelectorMixin, MultiOutputMixin, BaseEstimator):
@@ -38,21 +37,21 @@ class PermutationSelector(SelectorMixin, MultiOutputMixin, BaseEstimator):
         model: Any = None,
         *,
         keep: str = "selected",
-        statistic: str = "auto",
-        null: str = "feature",
-        subset_fraction: float = 0.3,
-        refit_osc: bool = True,
-        filter_alpha: float = 0.05,
-        alpha: float = 0.05,
-        correction: str = "fdr_bh",
-        n_permutations: int | str = "auto",
-        equal_variance: bool = False,
+        statistic: str = FeatureOptions.statistic,
+        null: str = FeatureOptions.null,
+        subset_fraction: float = FeatureOptions.subset_fraction,
+        refit_osc: bool = FeatureOptions.refit_osc,
+        filter_alpha: float = FeatureOptions.filter_alpha,
+        alpha: float = FeatureOptions.alpha,
+        correction: str = FeatureOptions.correction,
+        n_permutations: int | str = FeatureOptions.n_permutations,
+        equal_variance: bool = FeatureOptions.equal_variance,
         ridge: float | None = None,
-        measured_as: str = "auto",
-        join_identical: bool = True,
+        measured_as: str = FeatureOptions.measured_as,
+        join_identical: bool = FeatureOptions.join_identical,
         positive_class: Any = None,
         random_state: Any = None,
-        backend: Any = "auto",
+        backend: Any = RunOptions.backend,
         n_jobs: int | None = None,
         progress: bool | None = False,
     ) -> None:
@@ -73,10 +72,12 @@ class PermutationSelector(SelectorMixin, MultiOutputMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any, blocks: Any = None, groups: Any = None) -> Self:
         """Run the test. `blocks` and `groups` describe the samples, as in `feature_test`."""
-        from gpuperm.analysis.features import feature_test  # fitting a model should not load the back ends
+        from gpuperm.analysis.feature_test import (
+            feature_test,  # fitting a model should not load the back ends
+        )
 
         check_choice("keep", self.keep, ("selected", "associated"))
-        y = in_row_order(X, y)
+        y = in_row_order("y", y, X)
         checked_X, checked_y = validate_data(
             self, X, y, ensure_all_finite="allow-nan", ensure_min_samples=2, multi_output=True
         )
@@ -88,7 +89,7 @@ class PermutationSelector(SelectorMixin, MultiOutputMixin, BaseEstimator):
         if self.model is None and self.n_features_in_ < 3:  # too few for the default counts
             options["model"] = OPLSR(self.n_features_in_, 0)
         self.result_ = feature_test(X, y, blocks=blocks, groups=groups, **options)
-        self.support_ = getattr(self.result_, self.keep).reshape(self.n_features_in_, -1).any(axis=1)
+        self.support_ = self.result_.for_any_response(getattr(self.result_, self.keep))
         return self
 
     def _get_support_mask(self) -> np.ndarray:

@@ -1,22 +1,39 @@
 """What every estimator does to X first."""
 
+from collections.abc import Callable
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from gpuperm.estimators.deferred import Deferred
-from gpuperm.estimators.responses import in_row_order
-from gpuperm.inputs.missing import MISSING_RULES, fill_values
-from gpuperm.inputs.options import check_choice, some
-from gpuperm.inputs.scaling import center
+from gpuperm.data.dataset import in_row_order
+from gpuperm.data.missing import fill_values
+from gpuperm.data.scaling import center
+from gpuperm.options import MISSING_RULES, check_choice
+from gpuperm.wording import some
 from gpuperm_kernels.columns import ChosenColumns, HeldColumns, ScaledColumns
-from gpuperm_kernels.spectrum import Spectrum, decompose
+from gpuperm_kernels.factorization import Factorization, decompose
 
-AS_FLOAT_COPY = {"dtype": np.float64, "copy": True, "ensure_all_finite": "allow-nan"}
+T = TypeVar("T")
+
+
+class Deferred(Generic[T]):
+    """A costly value, computed on first use. Then, and in a pickle, only the value is kept."""
+
+    def __init__(self, compute: Callable[[], T]) -> None:
+        self._compute: Callable[[], T] | None = compute
+
+    def get(self) -> T:
+        if (compute := self._compute) is not None:
+            self._value = compute()
+            self._compute = None
+        return self._value
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"_value": self.get(), "_compute": None}
 
 
 class Scaled(NamedTuple):
@@ -50,7 +67,7 @@ class Scaled(NamedTuple):
         products = self.products(np.concatenate([first.T, second.T]))
         return products[: first.shape[1]].T, products[first.shape[1] :].T
 
-    def spectrum(self) -> Spectrum:
+    def factorization(self) -> Factorization:
         columns = ScaledColumns(HeldColumns(self.centred.T), self.factor)
         return decompose(ChosenColumns(columns, np.flatnonzero(self.squares)), offset=self.offset)
 
@@ -58,15 +75,6 @@ class Scaled(NamedTuple):
 def _fills_of_centred(X: np.ndarray, lowest: np.ndarray, missing: str) -> np.ndarray:
     # Centring is undone from the minimum, whose sign decides the rule and so must come back exactly.
     return fill_values(X - X.min(axis=0) + lowest, missing)
-
-
-def _is_plain(X: Any, y: Any, multi_output: bool) -> bool:
-    """Whether these are float64 arrays of matching shapes, and y is finite; it may also be text."""
-    if not (type(X) is type(y) is np.ndarray and X.ndim == 2 and 1 <= y.ndim <= 1 + multi_output):
-        return False
-    if not (len(X) == len(y) > 1 and X.size and y.size and X.dtype == np.float64):
-        return False
-    return y.dtype.kind in "Uib" or (y.dtype == np.float64 and bool(np.isfinite(y).all()))
 
 
 class Preprocessing(BaseEstimator):
@@ -87,20 +95,18 @@ class Preprocessing(BaseEstimator):
         check_is_fitted(self)
         return self._fills.get()
 
-    def _validated(self, X: Any, y: Any, multi_output: bool) -> tuple[np.ndarray, np.ndarray]:
-        # scikit-learn's checks take as long as a small fit, and these arrays need none.
-        if _is_plain(X, y, multi_output):
-            self.n_features_in_ = X.shape[1]
-            self.__dict__.pop("feature_names_in_", None)
-            return X, y
-        options = {"ensure_min_samples": 2, "multi_output": multi_output}
-        return validate_data(self, X, in_row_order(X, y), **AS_FLOAT_COPY, **options)
-
     def _fit_preprocessing(self, X: Any, y: Any, *, multi_output: bool) -> tuple[Scaled, np.ndarray]:
         check_choice("missing", self.missing, MISSING_RULES)
-        checked, y = self._validated(X, y, multi_output)
-        centred = np.empty_like(checked) if checked is X else checked
-        lowest = checked.min(axis=0)
+        checked, y = validate_data(
+            self,
+            X,
+            in_row_order("y", y, X),
+            dtype=np.float64,
+            ensure_all_finite=False,
+            ensure_min_samples=2,
+            multi_output=multi_output,
+        )
+        centred, lowest = np.empty_like(checked), checked.min(axis=0)
         with np.errstate(over="ignore", invalid="ignore"):  # refused below
             if np.isnan(lowest).any():
                 np.copyto(centred, checked)
@@ -131,7 +137,7 @@ class Preprocessing(BaseEstimator):
     def _imputed(self, X: Any) -> np.ndarray:
         """A checked, complete copy of new samples."""
         check_is_fitted(self)
-        X = validate_data(self, X, reset=False, **AS_FLOAT_COPY)
+        X = validate_data(self, X, reset=False, dtype=np.float64, copy=True, ensure_all_finite="allow-nan")
         self._fill(X)
         return X
 

@@ -5,14 +5,15 @@ from typing import Any
 import numpy as np
 from sklearn.base import MultiOutputMixin, RegressorMixin
 
-from gpuperm.estimators.model import LatentModel
-from gpuperm.estimators.responses import Responses, ScoresByIndex, from_numbers
+from gpuperm.estimators.base import LatentModel
+from gpuperm.estimators.responses import ScaledResponses, ScoresByIndex, from_numbers
+from gpuperm.options import ModelOptions
 
 
 class LatentRegressor(ScoresByIndex, MultiOutputMixin, RegressorMixin, LatentModel):
     scale_y: bool
 
-    def _read_responses(self, y: np.ndarray) -> Responses:
+    def _read_responses(self, y: np.ndarray) -> ScaledResponses:
         return from_numbers(y, self.scale_y)
 
     def predict(self, X: Any) -> np.ndarray:
@@ -55,9 +56,9 @@ class PLS(LatentRegressor):
         n_components: int | str = 2,
         algorithm: str = "simpls",
         *,
-        scale: str = "unit",
+        scale: str = ModelOptions.scale,
         scale_y: bool = True,
-        missing: str = "auto",
+        missing: str = ModelOptions.missing,
     ) -> None:
         self.n_components, self.algorithm = n_components, algorithm
         self.scale, self.scale_y, self.missing = scale, scale_y, missing
@@ -76,16 +77,16 @@ class OPLS(LatentRegressor):
         As in `PLS`, whose attributes this model has too.
     """
 
-    _opls = True
+    _filter = "opls"
 
     def __init__(
         self,
         n_orthogonal: int | str = 1,
         *,
         n_components: int | str | None = None,
-        scale: str = "unit",
+        scale: str = ModelOptions.scale,
         scale_y: bool = True,
-        missing: str = "auto",
+        missing: str = ModelOptions.missing,
     ) -> None:
         self.n_orthogonal, self.n_components = n_orthogonal, n_components
         self.scale, self.scale_y, self.missing = scale, scale_y, missing
@@ -110,16 +111,18 @@ class OPLSR(LatentRegressor):
         As in `PLS`, whose attributes this model has too.
     """
 
+    _filter = "dosc"
+
     def __init__(
         self,
         n_components: int | str | None = 2,
         n_orthogonal: int | str = 1,
         tol: float | None = None,
         *,
-        ridge: float | str = "auto",
-        scale: str = "unit",
+        ridge: float | str = ModelOptions.ridge,
+        scale: str = ModelOptions.scale,
         scale_y: bool = True,
-        missing: str = "auto",
+        missing: str = ModelOptions.missing,
     ) -> None:
         self.n_components, self.n_orthogonal, self.tol, self.ridge = n_components, n_orthogonal, tol, ridge
         self.scale, self.scale_y, self.missing = scale, scale_y, missing

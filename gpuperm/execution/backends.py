@@ -6,7 +6,7 @@ from functools import cache
 import joblib
 
 from gpuperm.execution.first_use import disagreement
-from gpuperm.inputs.options import check_choice
+from gpuperm.options import check_choice
 from gpuperm_kernels.cpu.device import CpuDevice
 from gpuperm_kernels.cpu.lanes import WIDTH
 from gpuperm_kernels.cuda.device import CudaDevice

@@ -9,6 +9,15 @@ import numpy as np
 LEAST_SHARE = 1 / 16
 """A batch shrinks to this share of the usual work, at most, to give every worker some."""
 
+# Work that is not a matrix product, in the flops that a product would do in the same time.
+SHUFFLE_FLOPS = 60
+LOOP_FLOPS = 60
+STACKED_FLOPS = 6
+
+
+def fused_flops(n_samples: int, rank: int, n_responses: int, n_steps: int) -> float:
+    return 2 * n_samples * rank + LOOP_FLOPS * (rank + 30) * n_responses * n_steps
+
 
 class Cost(NamedTuple):
     """Rough flops, and numbers held, for each draw, each feature and each pair of them in a batch."""
@@ -61,5 +70,9 @@ def batches(
     """Features, first draw and end. Each feature's draws come in order, and before the next features'."""
     n_features, n_draws = batch_shape(cost, len(features), stop - start, budget)
     for first in range(0, len(features), n_features):
-        for draw in range(start, stop, n_draws):
-            yield features[first : first + n_features], draw, min(draw + n_draws, stop)
+        for ends in draw_ranges(start, stop, n_draws):
+            yield features[first : first + n_features], *ends
+
+
+def draw_ranges(start: int, stop: int, step: int) -> Iterator[tuple[int, int]]:
+    return ((first, min(first + step, stop)) for first in range(start, stop, step))

@@ -26,7 +26,7 @@ VERSION = 2
 
 LEAST_INTERVAL = 1.0
 SAVING_SHARE = 0.01
-"""Of the run's time: the slower a save, the longer until the next."""
+"""Saves are spaced so that they take at most this share of the run's time."""
 
 Section = dict[str, np.ndarray]
 

@@ -2,16 +2,17 @@
 
 import numpy as np
 
-from gpuperm_kernels.column_refits import ColumnRefits
 from gpuperm_kernels.columns import HeldColumns
 from gpuperm_kernels.cpu.device import CpuDevice
 from gpuperm_kernels.device import Device
-from gpuperm_kernels.observed import Observed
-from gpuperm_kernels.pool import make_pool
-from gpuperm_kernels.recipe import Recipe, Statistic
-from gpuperm_kernels.response_refits import ResponseRefits
+from gpuperm_kernels.factorization import decompose
+from gpuperm_kernels.nuisance import Nuisance
+from gpuperm_kernels.recipe import Readout, Recipe
+from gpuperm_kernels.refits.column import ColumnRefits
+from gpuperm_kernels.refits.observed import Observed
+from gpuperm_kernels.refits.pool import make_pool
+from gpuperm_kernels.refits.response import ResponseRefits
 from gpuperm_kernels.ridge import RIDGE_GRID
-from gpuperm_kernels.spectrum import decompose
 
 
 def disagreement(device: Device) -> str | None:
@@ -27,13 +28,19 @@ def disagreement(device: Device) -> str | None:
 def _samples(device: Device) -> dict[str, np.ndarray]:
     rows = np.random.default_rng(0).standard_normal((41, 20))
     rows -= rows.mean(axis=1, keepdims=True)
-    columns, members, firsts = HeldColumns(rows[1:]), np.arange(3), np.zeros(20, np.uint32)
-    observed = Observed(columns, decompose(columns), rows[:1].T, Recipe(2, 1, ridges=RIDGE_GRID), firsts)
+    columns, members, stratum_starts = HeldColumns(rows[1:]), np.arange(3), np.zeros(20, np.uint32)
+    observed = Observed(
+        columns, decompose(columns), rows[:1].T, Recipe(2, 1, ridges=RIDGE_GRID), Nuisance(stratum_starts)
+    )
     positions, counters = device.upload(np.arange(20, dtype=np.int32)[None]), device.upload(members)
-    orders = device.shuffle(positions, 0 * counters, counters, 1, device.upload(firsts))
-    refits = ColumnRefits(make_pool(observed, members, Statistic.STUDENTIZED, refit_osc=True))
+    orders = device.shuffle(positions, 0 * counters, counters, 1, device.upload(stratum_starts))
+    refits = ColumnRefits(make_pool(observed, members, Readout.STUDENTIZED, refit_osc=True))
     responses = ResponseRefits(
-        observed.plain_spectrum.singular_values, observed.n_directions, 1, observed.recipe, Statistic.BETA_B
+        observed.plain_factorization.singular_values,
+        observed.nuisance.n_directions,
+        1,
+        observed.recipe,
+        Readout.BETA_B,
     )
     results = {
         "permutations": orders,

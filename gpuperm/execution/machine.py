@@ -15,8 +15,6 @@ import psutil
 import scipy.linalg.cython_blas  # noqa: F401  (Numba's matrix products use it; load it before the search)
 from threadpoolctl import ThreadpoolController
 
-PARALLEL_BLAS_FLOPS = 2e9
-
 
 def thread_count(n_jobs: int | None) -> int:
     """All cores for None or -1, all but one for -2, and so on."""
@@ -72,11 +70,6 @@ def blas_threads(count: int) -> Iterator[None]:
         with _requests.lock:
             _requests.counts.remove(count)
             _requests.apply()
-
-
-def setup_threads(shape: tuple[int, ...], n_threads: int) -> int:
-    """BLAS threads for factoring a matrix: more than one only slows a small one down."""
-    return n_threads if max(shape) * min(shape) ** 2 > PARALLEL_BLAS_FLOPS else 1
 
 
 def available_memory() -> int:

@@ -1,7 +1,6 @@
-"""Running batches on local threads, a GPU or a Dask cluster, with the results in order."""
+"""Running batches on local threads, a GPU or a Dask cluster."""
 
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from typing import Any, Protocol
@@ -28,29 +27,6 @@ class Workers(Protocol):
 
     def shrink(self) -> bool:
         """Halve the batches after one ran out of memory; False if they are as small as they get."""
-
-
-def run_in_order(
-    workers: Workers, task: Task, job: Any, batches: Iterable[tuple[Any, ...]]
-) -> Iterator[tuple[tuple[Any, ...], Any]]:
-    """Each batch with its result. Only a few are in flight, so memory does not grow with their number."""
-    pending: deque[tuple[tuple[Any, ...], Callable[[], Any]]] = deque()
-    for batch in batches:
-        pending.append((batch, workers.submit(task, job, batch)))
-        if len(pending) > 2 * workers.budget.n_workers:
-            yield pending[0][0], pending.popleft()[1]()
-    while pending:
-        yield pending[0][0], pending.popleft()[1]()
-
-
-def until_it_fits(workers: Workers, work: Callable[[], None]) -> None:
-    """Call `work`, which goes on from where it stopped, with smaller batches each time memory runs out."""
-    while True:
-        try:
-            return work()
-        except MemoryError as error:
-            if not workers.shrink():
-                raise ValueError(f"Even the smallest batch does not fit in memory ({error}).") from None
 
 
 class LocalWorkers:

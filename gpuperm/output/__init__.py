@@ -7,12 +7,11 @@ from typing import Any
 
 import pandas as pd
 
-from gpuperm import figures
-from gpuperm.output import archive, report, spreadsheet, summary
+from gpuperm.analysis.results import FeatureResult, ModelResult, Result
+from gpuperm.output import archive, figures, report, spreadsheet, summary
 from gpuperm.output.folder import ARCHIVE, FIGURES, REPORT, check_folder, write_files
 from gpuperm.output.methods import methods_paragraph
 from gpuperm.output.ownership import SUMMARY
-from gpuperm.results import FeatureResult, ModelResult, Result
 
 __all__ = ["check_folder", "load", "methods_paragraph", "save", "write_run"]
 

@@ -17,7 +17,7 @@ from typing import Any
 import numpy as np
 
 from gpuperm._version import __version__
-from gpuperm.results import FeatureResult, ModelResult, Result
+from gpuperm.analysis.results import FeatureResult, ModelResult, Result
 
 FORMAT_VERSION = 2
 RESULT_TYPES: dict[str, type[Result]] = {"features": FeatureResult, "model": ModelResult}

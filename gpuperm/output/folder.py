@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable, Mapping
 from contextlib import nullcontext, suppress
 from pathlib import Path
 
-from gpuperm.figures import KINDS
+from gpuperm.output.figures import KINDS
 from gpuperm.output.ownership import SUMMARY, Record
 from gpuperm.output.staging import LOCK, NEW, OLD, clear, locked, staging_in, stagings
 

@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 from gpuperm._version import __version__
-from gpuperm.inputs.options import counted
-from gpuperm.results import CORRECTION_NAMES, FeatureResult, ModelResult, Result
+from gpuperm.analysis.results import CORRECTION_NAMES, FeatureResult, ModelResult, Result
+from gpuperm.models.statistics import statistic_named
+from gpuperm.wording import counted, in_words
 
 _MODELS = {
     "OPLSR": "direct orthogonal signal correction followed by SIMPLS (OPLSR; Lee and Lee, 2021)",
@@ -25,12 +26,6 @@ _IMPUTATIONS = {
     "half_min": "half the feature's smallest observed value",
     "median": "the feature's median",
     "auto": "half the feature's minimum where all its values were positive, and otherwise by its median",
-}
-_STATISTICS = {
-    "studentized": "studentized regression coefficient",
-    "beta_b": "regression coefficient",
-    "beta_a": "regression coefficient on the orthogonally filtered data",
-    "vip": "variable importance in projection (VIP)",
 }
 
 
@@ -54,20 +49,16 @@ def methods_paragraph(
         if model is not None and _model(features, "") == _model(model, ""):
             description = "Features were tested in the same model."
         sentences += [*_data(features), description, *_design(features), *_feature_test(features)]
-    sentences.append(f"The analysis was run in gpuperm {__version__} with random seed {listing(seeds)}.")
+    sentences.append(f"The analysis was run in gpuperm {__version__} with random seed {in_words(seeds)}.")
     return " ".join(dict.fromkeys(sentences))  # what both tests share is said once
-
-
-def listing(items: Sequence[str]) -> str:
-    return items[0] if len(items) == 1 else f"{', '.join(items[:-1])} and {items[-1]}"
 
 
 def _data(result: Result) -> Iterator[str]:
     settings, several = result.settings, len(result.responses) > 1
     if result.classes:
-        target = f"the classes {listing(result.classes)}"
+        target = f"the classes {in_words(result.classes)}"
     else:
-        target = f"the response{'s' if several else ''} {listing(result.responses)}"
+        target = f"the response{'s' if several else ''} {in_words(result.responses)}"
     size = f"{counted(result.n_samples, 'sample')} and {counted(len(result.features), 'feature')}"
     yield f"The data comprised {size}, with {target}."
     if settings["imputation"]:
@@ -152,7 +143,7 @@ def _feature_test(result: FeatureResult) -> Iterator[str]:
         yield "The feature test used group means."
     strata = ["blocks"] * bool(settings["n_blocks"]) + ["groups"] * (settings["grouping"] == "within")
     if strata:
-        yield f"For the feature test, features and response were first centred within {listing(strata)}."
+        yield f"For the feature test, features and response were first centred within {in_words(strata)}."
     if settings.get("chose_counts"):
         yield "Its numbers of components were chosen once, by 7-fold cross-validation."
     yield _null(settings, bool(result.classes))
@@ -173,11 +164,12 @@ def _feature_test(result: FeatureResult) -> Iterator[str]:
 
 
 def _null(settings: dict[str, Any], is_classes: bool) -> str:
-    statistic, refit = _STATISTICS[settings["statistic"]], "refitting the model"
+    tested = statistic_named(settings["statistic"])
+    statistic, refit = tested.label, "refitting the model"
     if settings["model"].get("n_orthogonal"):
         refit += ", orthogonal filter included" if settings["refit_osc"] else " with the filter held fixed"
     if settings["null"] == "response":
-        scale = "" if settings["statistic"] == "vip" else ", from the vector scaled to unit length,"
+        scale = ", from the vector scaled to unit length," if tested.is_coefficient else ""
         return f"Each feature's {statistic}{scale} was tested by permuting the response and {refit}."
     moved = "that feature alone"
     if settings["null"] == "subset":

@@ -9,12 +9,12 @@ import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from gpuperm._version import __version__
-from gpuperm.figures.response_view import MOST_RESPONSES, ranking
-from gpuperm.inputs.options import counted
-from gpuperm.output.methods import listing, methods_paragraph
+from gpuperm.analysis.results import FeatureResult, ModelResult
+from gpuperm.output.figures.response_view import MOST_RESPONSES
+from gpuperm.output.methods import methods_paragraph
 from gpuperm.output.spreadsheet import OWN_COLUMNS
-from gpuperm.results import FeatureResult, ModelResult
 from gpuperm.spectra import axis_of, intervals, spell
+from gpuperm.wording import counted, in_words
 
 _MOST_LISTED = 8
 _NUMBER_COLUMNS = {
@@ -44,7 +44,7 @@ def render(
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(base64=_base64, counted=counted, listing=listing)
+    environment.filters.update(base64=_base64, counted=counted, listing=in_words)
     results = [result for result in (features, model) if result is not None]
     page = environment.get_template("report.html").render(
         features=features,
@@ -52,7 +52,7 @@ def render(
         main=results[0],
         findings=_findings(features) if features else [],
         notes=list(dict.fromkeys(note for result in results for note in result.notes)),
-        table=None if table is None else _columns(table),
+        table=None if table is None or features is None else _columns(table.iloc[features.ranking()]),
         drawings=drawings,
         most_responses=MOST_RESPONSES,
         methods=methods_paragraph(features, model, source.get("preparation", ())),
@@ -69,12 +69,15 @@ def _base64(content: bytes) -> str:
 def _findings(result: FeatureResult) -> list[dict[str, Any]]:
     """For each response, the counts, and its strongest selected features or its selected bands."""
     axis = axis_of(result.features)
-    outcomes = (result.selected, result.associated, result.z, result.effect)
-    by_response = (values.reshape(len(result.features), -1).T for values in outcomes)
+    by_response = (
+        flags.reshape(len(result.features), -1).T for flags in (result.selected, result.associated)
+    )
     findings = []
-    for response, selected, associated, z, effect in zip(result.responses, *by_response, strict=True):
+    for place, (response, selected, associated) in enumerate(
+        zip(result.responses, *by_response, strict=True)
+    ):
         if axis is None:
-            names = result.features[ranking(selected, associated, z, effect)[: selected.sum()]].tolist()
+            names = result.features[result.ranking(place)[: selected.sum()]].tolist()
         else:
             names = [spell(band) for band in intervals(axis, selected)]
         findings.append(
@@ -90,10 +93,7 @@ def _findings(result: FeatureResult) -> list[dict[str, Any]]:
 
 
 def _columns(table: pd.DataFrame) -> dict[str, Any]:
-    """The table for the page's script, strongest row first. Numbers go in binary, which is quick to open."""
-    table = table.iloc[
-        ranking(*(table[name].to_numpy() for name in ("selected", "associated", "z", "effect")))
-    ]
+    """The table for the page's script. Numbers go in binary, which is quick to open."""
     outcome = np.select(
         [table["selected"], table["associated"], table["status"].isin(["tested", "filtered"])],
         ["selected", "associated only", "not associated"],

@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pandas as pd
 
-from gpuperm.results import FEATURE_COLUMNS, FeatureResult
+from gpuperm.analysis.results import FEATURE_COLUMNS, FeatureResult
 
 # What a spreadsheet would evaluate. A signed number and a lone sign are harmless.
 _FORMULA = re.compile(r"(?![-+](\d*[.,]?\d*|\d*\.?\d+[eE][-+]?\d+)\Z)([\t\r]|\s*[-+=@])")

@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 
 from gpuperm._version import __version__
+from gpuperm.analysis.results import FeatureResult, ModelResult, Result
 from gpuperm.output.archive import FORMAT_VERSION
 from gpuperm.output.ownership import seal
-from gpuperm.results import FeatureResult, ModelResult, Result
 
 _LIBRARIES = ("numpy", "scipy", "numba", "scikit-learn", "pandas", "matplotlib")
 
@@ -37,9 +37,7 @@ def run_json(
 def _headlines(result: Result) -> dict[str, Any]:
     numbers: dict[str, Any] = {"n_features": len(result.features)}
     if isinstance(result, FeatureResult):
-        numbers.update(
-            n_associated=result.associated.sum(), n_selected=result.selected.sum(), rule=result.rule
-        )
+        numbers.update(n_associated=result.n_associated, n_selected=result.n_selected, rule=result.rule)
     if isinstance(result, ModelResult):
         numbers.update(verdict=result.verdict, significant=result.significant, q2_sd=result.q2_sd)
     values = {field.name: getattr(result, field.name) for field in fields(result)}

@@ -9,17 +9,16 @@ from sklearn.base import MultiOutputMixin, RegressorMixin
 from sklearn.feature_selection import SelectorMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from gpuperm.data.dataset import label_codes, per_sample
 from gpuperm.estimators.preprocessing import Preprocessing, Scaled
 from gpuperm.estimators.responses import (
-    Responses,
+    ScaledResponses,
     ScoresByIndex,
     are_labels,
     from_labels,
     from_numbers,
 )
-from gpuperm.inference.design import label_codes
-from gpuperm.inputs.samples import per_sample
-from gpuperm.selection.training import Training
+from gpuperm.selection.training import TuningData
 
 
 def group_codes(X: Any, groups: Any) -> np.ndarray | None:
@@ -42,18 +41,18 @@ class Selector(SelectorMixin, MultiOutputMixin, Preprocessing):
         measured = X
         if type(X) is not np.ndarray or X.dtype != np.float64:
             measured = validate_data(self, X, reset=False, dtype=np.float64, ensure_all_finite="allow-nan")
-        samples = Training(measured, responses.values, group_codes(X, groups), self.scale, self.missing)
+        samples = TuningData(measured, responses.values, group_codes(X, groups), self.scale, self.missing)
         self._record(self._select(scaled, samples), responses, flat=values.ndim == 1)
         return self
 
     @abstractmethod
-    def _select(self, X: Scaled, samples: Training) -> np.ndarray:
+    def _select(self, X: Scaled, samples: TuningData) -> np.ndarray:
         """From X and `samples.Y`, centred: responses x features, 0 for a feature left out."""
 
-    def _read_responses(self, y: np.ndarray) -> Responses:
+    def _read_responses(self, y: np.ndarray) -> ScaledResponses:
         return from_labels(y)[1] if are_labels(y) else from_numbers(y, self.scale_y)
 
-    def _record(self, weights: np.ndarray, responses: Responses, flat: bool) -> None:
+    def _record(self, weights: np.ndarray, responses: ScaledResponses, flat: bool) -> None:
         self.support_ = np.count_nonzero(weights, axis=0) > 0
 
     def _get_support_mask(self) -> np.ndarray:
@@ -64,12 +63,12 @@ class Selector(SelectorMixin, MultiOutputMixin, Preprocessing):
 class SparseRegressor(ScoresByIndex, RegressorMixin, Selector):
     """A selector that is also a linear model: `_select` gives the coefficients."""
 
-    def _read_responses(self, y: np.ndarray) -> Responses:
+    def _read_responses(self, y: np.ndarray) -> ScaledResponses:
         if are_labels(y):
             raise ValueError("y holds text, but this model needs numbers; give each class a 0/1 column.")
         return super()._read_responses(y)
 
-    def _record(self, weights: np.ndarray, responses: Responses, flat: bool) -> None:
+    def _record(self, weights: np.ndarray, responses: ScaledResponses, flat: bool) -> None:
         super()._record(weights, responses, flat)
         rows = 0 if flat else slice(None)
         self.beta_ = (weights / responses.scaling.factor[:, None])[rows]

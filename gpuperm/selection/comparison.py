@@ -10,20 +10,17 @@ from sklearn.base import is_regressor
 from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import has_fit_parameter
 
+from gpuperm.data.dataset import collect, label_codes
+from gpuperm.data.permutations import make_seed
 from gpuperm.estimators import PLS
 from gpuperm.estimators.responses import from_numbers
 from gpuperm.execution.progress import show_progress
-from gpuperm.inference.design import label_codes
-from gpuperm.inference.permutations import make_seed
-from gpuperm.inputs.missing import MISSING_RULES
-from gpuperm.inputs.options import check_choice, check_share
-from gpuperm.inputs.samples import collect
-from gpuperm.inputs.scaling import SD_POWERS
+from gpuperm.options import ComparisonOptions, ModelOptions, RunOptions, SharedOptions
 from gpuperm.selection.methods import resolve, set_where_known
 from gpuperm.selection.ranking import MOST_PLS_COMPONENTS
 from gpuperm.selection.result import Comparison
 from gpuperm.selection.splits import held_out_samples
-from gpuperm.selection.training import Training
+from gpuperm.selection.training import TuningData
 
 
 def compare(
@@ -31,15 +28,15 @@ def compare(
     y: Any,
     methods: Iterable[str] | Mapping[str, Any] | None = None,
     *,
-    n_splits: int = 10,
-    test_size: float = 0.3,
-    alpha: float = 0.05,
+    n_splits: int = ComparisonOptions.n_splits,
+    test_size: float = ComparisonOptions.test_size,
+    alpha: float = SharedOptions.alpha,
     blocks: Any = None,
     groups: Any = None,
-    scale: str = "unit",
-    missing: str = "auto",
+    scale: str = ModelOptions.scale,
+    missing: str = ModelOptions.missing,
     random_state: Any = None,
-    backend: str = "auto",
+    backend: str = RunOptions.backend,
     n_jobs: int | None = None,
     progress: bool | None = None,
 ) -> Comparison:
@@ -61,16 +58,15 @@ def compare(
     n_jobs
         Processes that work on splits at once; one by default, and -1 for all cores.
     """
-    check_share("alpha", alpha)
-    check_choice("scale", scale, SD_POWERS)
-    check_choice("missing", missing, MISSING_RULES)
+    for group in (ComparisonOptions, SharedOptions, ModelOptions):
+        group.among(locals())
     seed = make_seed(random_state)
     given = collect(X, y, blocks, groups)
     response, order = given.response, given.order  # by name, so that the order of the rows changes nothing
     Y = response.values[order] * response.unit
     classes = np.unique(Y, axis=0, return_inverse=True)[1].ravel() if response.classes else None
-    problem = _Problem(
-        Training(given.X[order].astype(np.float64), Y, _codes(given.groups, order), scale, missing),
+    contest = _Contest(
+        TuningData(given.X[order].astype(np.float64), Y, _codes(given.groups, order), scale, missing),
         labels=np.array(response.classes)[Y.argmax(axis=1)] if len(response.classes) > 2 else None,
         blocks=_codes(given.blocks, order),
     )
@@ -84,14 +80,13 @@ def compare(
         n_jobs=None if n_jobs in (None, 1) else 1,
         progress=False,
     )
-    units = np.arange(len(Y)) if problem.data.groups is None else problem.data.groups
-    held_out = held_out_samples(units, classes, n_splits, test_size, seed)
+    held_out = held_out_samples(contest.data.units(), classes, n_splits, test_size, seed)
     seeds = np.random.default_rng(seed).integers(2**31, size=n_splits).tolist()
 
     outcomes = []
     with show_progress(progress) as bar:
         bar.begin("Splits", n_splits)
-        jobs = (delayed(problem.run)(estimators, *split) for split in zip(held_out, seeds, strict=True))
+        jobs = (delayed(contest.run)(estimators, *split) for split in zip(held_out, seeds, strict=True))
         for outcome in Parallel(n_jobs, return_as="generator")(jobs):
             outcomes.append(outcome)
             bar.advance(1)
@@ -118,7 +113,8 @@ def compare(
             "scale": scale,
             "missing": missing,
         },
-        notes=tuple(
+        notes=given.notes
+        + tuple(
             f"{label} selected nothing in {count} of {n_splits} splits, and predicted the mean there."
             for label, count in zip(estimators, np.sum(~selected.any(axis=2), axis=1), strict=True)
             if count
@@ -131,10 +127,10 @@ def _codes(labels: pd.DataFrame | None, order: np.ndarray) -> np.ndarray | None:
 
 
 @dataclass(frozen=True)
-class _Problem:
+class _Contest:
     """`labels` stand for y where it has three or more classes."""
 
-    data: Training
+    data: TuningData
     labels: np.ndarray | None
     blocks: np.ndarray | None
 
@@ -171,7 +167,7 @@ class _Problem:
         if not support.any():
             return support, data.Y.mean(axis=0)
         X, scale_y = data.X[:, support], self.labels is None
-        tuning = Training(X, from_numbers(data.Y, scale_y).values, data.groups, data.scale, data.missing)
+        tuning = TuningData(X, from_numbers(data.Y, scale_y).values, data.groups, data.scale, data.missing)
         count = tuning.best_components(MOST_PLS_COMPONENTS, 10, seed)
         model = PLS(count, scale=data.scale, scale_y=scale_y, missing=data.missing).fit(X, data.Y)
         return support, model.predict(self.data.X[:, support])

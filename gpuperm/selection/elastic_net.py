@@ -4,10 +4,12 @@ from typing import Any
 
 import numpy as np
 
+from gpuperm.crossval.candidates import fewest_best
 from gpuperm.estimators.preprocessing import Scaled
+from gpuperm.options import ModelOptions
 from gpuperm.selection.base import SparseRegressor, check_grid, check_number
 from gpuperm.selection.net_path import net_path
-from gpuperm.selection.training import Training
+from gpuperm.selection.training import TuningData
 
 RIDGE_PENALTIES = (0.0, 0.01, 0.1, 1.0, 10.0, 100.0)
 
@@ -28,12 +30,17 @@ class ElasticNet(SparseRegressor):
     scale_y = False
 
     def __init__(
-        self, lambda2: float = 0.01, fraction: float = 0.5, *, scale: str = "unit", missing: str = "auto"
+        self,
+        lambda2: float = 0.01,
+        fraction: float = 0.5,
+        *,
+        scale: str = ModelOptions.scale,
+        missing: str = ModelOptions.missing,
     ) -> None:
         self.lambda2, self.fraction = lambda2, fraction
         self.scale, self.missing = scale, missing
 
-    def _select(self, X: Scaled, samples: Training) -> np.ndarray:
+    def _select(self, X: Scaled, samples: TuningData) -> np.ndarray:
         check_number("lambda2", self.lambda2)
         fraction = check_number("fraction", self.fraction, up_to=1)
         values = X.values()
@@ -66,14 +73,14 @@ class ElasticNetCV(SparseRegressor):
         fractions: Any = None,
         *,
         cv: Any = 10,
-        scale: str = "unit",
-        missing: str = "auto",
+        scale: str = ModelOptions.scale,
+        missing: str = ModelOptions.missing,
         random_state: Any = 0,
     ) -> None:
         self.lambda2, self.fractions, self.cv, self.random_state = lambda2, fractions, cv, random_state
         self.scale, self.missing = scale, missing
 
-    def _select(self, X: Scaled, samples: Training) -> np.ndarray:
+    def _select(self, X: Scaled, samples: TuningData) -> np.ndarray:
         penalties = check_grid("lambda2", self.lambda2)
         given = np.arange(101) / 100 if self.fractions is None else self.fractions
         fractions = check_grid("fractions", given, up_to=1)
@@ -87,7 +94,7 @@ class ElasticNetCV(SparseRegressor):
                     (fold.Y_held[:, response] - path @ fold.X_held.T) ** 2, axis=1
                 )
         self.mse_path_ = press / n_held
-        rows, columns = np.divmod(press.reshape(len(press), -1).argmin(axis=1), len(fractions))
+        rows, columns = np.divmod(fewest_best(press.reshape(len(press), -1).T), len(fractions))
         self.lambda2_, self.fraction_ = penalties[rows], fractions[columns]
         chosen = zip(samples.Y.T, self.lambda2_, self.fraction_[:, None], strict=True)
         values = X.values()

@@ -8,13 +8,14 @@ from scipy import stats
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state, gen_batches
 
+from gpuperm.crossval.candidates import fewest_best
+from gpuperm.data.missing import fill_values
 from gpuperm.estimators.preprocessing import Scaled
 from gpuperm.execution.backends import choose_backend
-from gpuperm.inputs.missing import fill_values
-from gpuperm.inputs.options import check_count
+from gpuperm.options import ModelOptions, check_count
 from gpuperm.selection.base import Selector, check_number
 from gpuperm.selection.evolution import evolve
-from gpuperm.selection.training import Training, first_least, stack
+from gpuperm.selection.training import TuningData, stack
 from gpuperm_kernels.arrays import namespace
 from gpuperm_kernels.stacked.masked import masked_press
 
@@ -35,7 +36,7 @@ class Fitness:
     """The cross-validated Q² of PLS on subsets of the features, at each one's best number of components."""
 
     def __init__(
-        self, samples: Training, cv: Any, seed: Any, max_components: int, backend: Any, n_masks: int
+        self, samples: TuningData, cv: Any, seed: Any, max_components: int, backend: Any, n_masks: int
     ) -> None:
         """`n_masks` is about how many will be rated, which decides whether a GPU repays its start."""
         splits = samples.splits(cv, seed)
@@ -116,9 +117,9 @@ class GeneticSelector(Selector):
         near_constant: int = 3,
         cv: Any = 7,
         outer_cv: Any = 5,
-        scale: str = "unit",
+        scale: str = ModelOptions.scale,
         scale_y: bool = True,
-        missing: str = "auto",
+        missing: str = ModelOptions.missing,
         backend: str = "auto",
         random_state: Any = None,
     ) -> None:
@@ -128,7 +129,7 @@ class GeneticSelector(Selector):
         self.scale, self.scale_y, self.missing = scale, scale_y, missing
         self.backend, self.random_state = backend, random_state
 
-    def _select(self, X: Scaled, samples: Training) -> np.ndarray:
+    def _select(self, X: Scaled, samples: TuningData) -> np.ndarray:
         for name, least in _LEAST_COUNTS.items():
             check_count(name, getattr(self, name), least)
         check_number("crossover_rate", self.crossover_rate, up_to=1)
@@ -138,7 +139,7 @@ class GeneticSelector(Selector):
         self.q2_ = float("nan") if self.outer_cv is None else self._outer_q2(samples, seed)
         return support[None]
 
-    def _search(self, samples: Training, seed: int) -> tuple[np.ndarray, int, np.ndarray]:
+    def _search(self, samples: TuningData, seed: int) -> tuple[np.ndarray, int, np.ndarray]:
         filled = np.where(np.isnan(samples.X), fill_values(samples.X, samples.missing), samples.X)
         support = len(filled) - stats.mode(filled, axis=0).count > self.near_constant
         if not support.any():
@@ -163,9 +164,9 @@ class GeneticSelector(Selector):
             message = f"Q² was still rising after {self.max_generations} generations; raise max_generations."
             warnings.warn(message, ConvergenceWarning, stacklevel=2)
         support[np.flatnonzero(support)] = best
-        return support, int(first_least(fitness.press(best[None])[0])) + 1, history
+        return support, int(fewest_best(fitness.press(best[None])[0])) + 1, history
 
-    def _outer_q2(self, samples: Training, seed: int) -> float:
+    def _outer_q2(self, samples: TuningData, seed: int) -> float:
         press, splits = 0.0, samples.splits(self.outer_cv, seed)
         for train, held in splits:
             support, count, _ = self._search(samples.rows(train), seed)

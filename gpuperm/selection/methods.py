@@ -5,9 +5,9 @@ from typing import Any
 
 from sklearn.base import clone
 
-from gpuperm.analysis.features import PUBLISHED
+from gpuperm.analysis.feature_test import PUBLISHED
 from gpuperm.estimators import OPLSR, PermutationSelector
-from gpuperm.inputs.options import check_choice
+from gpuperm.options import check_choice
 from gpuperm.selection.elastic_net import ElasticNetCV
 from gpuperm.selection.genetic import GeneticSelector
 from gpuperm.selection.ranking import RankingSelector

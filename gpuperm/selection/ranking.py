@@ -5,14 +5,15 @@ from typing import Any
 
 import numpy as np
 
+from gpuperm.crossval.candidates import fewest_best
 from gpuperm.estimators import PLS
 from gpuperm.estimators.preprocessing import Scaled
-from gpuperm.inputs.options import check_choice, check_count
+from gpuperm.options import ModelOptions, check_choice, check_count
 from gpuperm.selection.base import Selector, check_number
-from gpuperm.selection.training import Training, first_least
+from gpuperm.selection.training import TuningData
 from gpuperm_kernels.arrays import inverse_root
 from gpuperm_kernels.columns import HeldColumns
-from gpuperm_kernels.spectrum import decompose
+from gpuperm_kernels.factorization import decompose
 
 MOST_PLS_COMPONENTS = 15
 
@@ -46,16 +47,16 @@ class RankingSelector(Selector):
         *,
         max_components: int | None = None,
         cv: Any = 10,
-        scale: str = "unit",
+        scale: str = ModelOptions.scale,
         scale_y: bool = True,
-        missing: str = "auto",
+        missing: str = ModelOptions.missing,
         random_state: Any = 0,
     ) -> None:
         self.method, self.threshold, self.max_components = method, threshold, max_components
         self.cv, self.random_state = cv, random_state
         self.scale, self.scale_y, self.missing = scale, scale_y, missing
 
-    def _select(self, X: Scaled, samples: Training) -> np.ndarray:
+    def _select(self, X: Scaled, samples: TuningData) -> np.ndarray:
         check_choice("method", self.method, ("vip", "pls", "pcr"))
         check_number("threshold", self.threshold)
         if self.max_components is not None:
@@ -75,18 +76,18 @@ class RankingSelector(Selector):
         self.importances_ = np.abs(weights) * inverse_root(mean_squares)
         return self.importances_ > self.threshold
 
-    def _pls(self, X: np.ndarray, samples: Training) -> PLS:
+    def _pls(self, X: np.ndarray, samples: TuningData) -> PLS:
         most = self.max_components or MOST_PLS_COMPONENTS
         count = samples.best_components(most, self.cv, self.random_state, simpls=False)
         return PLS(count, "nipals", scale="center", scale_y=False).fit(X, samples.Y)
 
-    def _pcr(self, X: np.ndarray, samples: Training) -> tuple[int, np.ndarray]:
+    def _pcr(self, X: np.ndarray, samples: TuningData) -> tuple[int, np.ndarray]:
         press = np.zeros(samples.most_components(self.max_components or len(X)))
         for fold in samples.folds(self.cv, self.random_state):
             rotations, loadings = _principal_components(fold.X, fold.Y, len(press))
             predictions = np.cumsum((fold.X_held @ rotations).T[:, :, None] * loadings[:, None, :], axis=0)
             press += np.sum((fold.Y_held - predictions) ** 2, axis=(1, 2))
-        count = int(first_least(press)) + 1
+        count = int(fewest_best(press)) + 1
         rotations, loadings = _principal_components(X, samples.Y, count)
         return count, (rotations @ loadings).T
 

@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from gpuperm.inputs.options import check_choice, some
-from gpuperm.results import Result, printable
+from gpuperm.analysis.results import Result
+from gpuperm.options import check_choice
 from gpuperm.spectra import axis_of, intervals, spell
+from gpuperm.wording import printable, some
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -87,7 +88,7 @@ class Comparison(Result):
 
     def plot(self, kind: str | None = None, **options: Any) -> "Figure":
         """How often each method picks each point of a spectrum, or else each of the `top` (25) features."""
-        from gpuperm.figures.comparison import frequencies
+        from gpuperm.output.figures.comparison import frequencies
 
         check_choice("kind", kind or "frequencies", ["frequencies"])
         return frequencies(self, **options)

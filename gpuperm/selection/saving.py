@@ -4,8 +4,8 @@ from collections.abc import Collection, Mapping
 from os import PathLike
 from typing import Any
 
-from gpuperm.figures import to_files
 from gpuperm.output import spreadsheet, summary
+from gpuperm.output.figures import to_files
 from gpuperm.output.folder import FIGURES, write_files
 from gpuperm.output.ownership import SUMMARY
 from gpuperm.selection.result import Comparison

@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from gpuperm.crossval.candidates import fewest_best
 from gpuperm.estimators.preprocessing import Scaled
-from gpuperm.inputs.options import check_count
+from gpuperm.options import ModelOptions, check_count
 from gpuperm.selection.base import SparseRegressor, check_grid, check_number
-from gpuperm.selection.training import Training, first_least
+from gpuperm.selection.training import TuningData
 from gpuperm_kernels.arrays import inverse_root
 from gpuperm_kernels.stacked.masked import masked_coefficients
 
@@ -94,14 +95,14 @@ class SparsePLS(SparseRegressor):
         n_components: int = 2,
         eta: float = 0.5,
         *,
-        scale: str = "unit",
+        scale: str = ModelOptions.scale,
         scale_y: bool = True,
-        missing: str = "auto",
+        missing: str = ModelOptions.missing,
     ) -> None:
         self.n_components, self.eta = n_components, eta
         self.scale, self.scale_y, self.missing = scale, scale_y, missing
 
-    def _select(self, X: Scaled, samples: Training) -> np.ndarray:
+    def _select(self, X: Scaled, samples: TuningData) -> np.ndarray:
         check_count("n_components", self.n_components)
         check_number("eta", self.eta, below=1)
         self.n_components_ = samples.most_components(self.n_components)
@@ -133,15 +134,15 @@ class SparsePLSCV(SparseRegressor):
         etas: Any = None,
         *,
         cv: Any = 10,
-        scale: str = "unit",
+        scale: str = ModelOptions.scale,
         scale_y: bool = True,
-        missing: str = "auto",
+        missing: str = ModelOptions.missing,
         random_state: Any = 0,
     ) -> None:
         self.max_components, self.etas, self.cv, self.random_state = max_components, etas, cv, random_state
         self.scale, self.scale_y, self.missing = scale, scale_y, missing
 
-    def _select(self, X: Scaled, samples: Training) -> np.ndarray:
+    def _select(self, X: Scaled, samples: TuningData) -> np.ndarray:
         check_count("max_components", self.max_components)
         self.etas_ = np.arange(100) / 100 if self.etas is None else check_grid("etas", self.etas, below=1)
         most = samples.most_components(self.max_components)
@@ -154,6 +155,6 @@ class SparsePLSCV(SparseRegressor):
                     (fold.Y_held.T - np.tensordot(coefficients, fold.X_held.T, 1)) ** 2, axis=(1, 2)
                 )
         self.mse_path_ = press.T / n_values
-        count, from_top = divmod(int(first_least(press[:, ::-1].ravel())), len(self.etas_))
+        count, from_top = divmod(int(fewest_best(press[:, ::-1].ravel())), len(self.etas_))
         self.n_components_, self.eta_ = count + 1, float(self.etas_[-1 - from_top])
         return sparse_coefficients(X.values(), samples.Y, self.eta_, self.n_components_)

@@ -5,7 +5,7 @@ from numbers import Integral
 import numpy as np
 from sklearn.model_selection import ShuffleSplit, StratifiedShuffleSplit
 
-from gpuperm.inputs.options import check_count, check_share
+from gpuperm.options import check_count, check_share
 
 FEWEST_IN_TRAINING = 4
 
@@ -17,7 +17,6 @@ def held_out_samples(
 
     Classes keep their proportions, unless a unit holds several.
     """
-    check_count("n_splits", n_splits, 2)
     n_units = int(units.max()) + 1
     if not isinstance(test_size, Integral):
         check_share("test_size", test_size)

@@ -6,17 +6,18 @@ from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from sklearn.model_selection import GroupKFold, KFold, check_cv
+from sklearn.model_selection import check_cv
 from sklearn.utils import gen_batches
 
-from gpuperm.inputs.missing import fill_values
-from gpuperm.inputs.options import check_count
-from gpuperm.inputs.scaling import center_and_scale
+from gpuperm.crossval.candidates import fewest_best
+from gpuperm.crossval.folds import random_ranks
+from gpuperm.data.copies import copy_codes, linked
+from gpuperm.data.missing import fill_values
+from gpuperm.data.permutations import make_seed
+from gpuperm.data.scaling import center_and_scale
+from gpuperm.options import check_count
 from gpuperm_kernels.columns import CACHED_VALUES
 from gpuperm_kernels.stacked.masked import masked_press
-
-TIED = 1e-10
-"""Errors closer than this share of the largest differ by rounding alone."""
 
 
 class Fold(NamedTuple):
@@ -39,7 +40,7 @@ def few_rows(X: np.ndarray, Y: np.ndarray) -> list[np.ndarray]:
 
 
 @dataclass(frozen=True)
-class Training:
+class TuningData:
     """X as measured, with its gaps; Y as samples x responses; and how X is to be filled and scaled."""
 
     X: np.ndarray
@@ -60,15 +61,24 @@ class Training:
         return replace(self, X=self.X[:, features])
 
     def splits(self, cv: Any, random_state: Any) -> list[tuple[np.ndarray, np.ndarray]]:
-        """Training and held-out rows. A count gives random folds that keep groups whole."""
-        if not (hasattr(cv, "get_n_splits") or (isinstance(cv, Iterable) and not isinstance(cv, str))):
-            check_count("cv", cv, 2)
-            n_units = len(self.X if self.groups is None else np.unique(self.groups))
-            if n_units < 2:
-                raise ValueError("Cross-validation needs at least two groups; give more, or no groups.")
-            splitter = KFold if self.groups is None else GroupKFold
-            cv = splitter(min(cv, n_units), shuffle=True, random_state=random_state)
-        return list(check_cv(cv).split(self.X, self.Y, self.groups))
+        """Training and held-out rows. A count gives the model test's random folds."""
+        if hasattr(cv, "get_n_splits") or (isinstance(cv, Iterable) and not isinstance(cv, str)):
+            return list(check_cv(cv).split(self.X, self.Y, self.groups))
+        check_count("cv", cv, 2)
+        units = self.units()
+        if not units.any():
+            raise ValueError("Cross-validation needs at least two groups; give more, or no groups.")
+        labels = random_ranks(units, 1, make_seed(random_state))[0] % cv
+        return [
+            (np.flatnonzero(labels != fold), np.flatnonzero(labels == fold)) for fold in np.unique(labels)
+        ]
+
+    def units(self) -> np.ndarray:
+        """Numbers the samples that must stay together: those of a group, and identical ones."""
+        groups = (
+            np.arange(len(self.X)) if self.groups is None else np.unique(self.groups, return_inverse=True)[1]
+        )
+        return linked(groups, copy_codes(self.X))
 
     def fold(self, train: np.ndarray, held: np.ndarray) -> Fold:
         X, X_held = self.X[train], self.X[held]
@@ -101,7 +111,7 @@ class Training:
             )[0]
             for group in groups
         ]
-        return int(first_least(np.sum(errors, axis=0))) + 1
+        return int(fewest_best(np.sum(errors, axis=0))) + 1
 
 
 def stack(folds: Iterable[Fold]) -> Fold:
@@ -116,9 +126,3 @@ def stack(folds: Iterable[Fold]) -> Fold:
         return stacked
 
     return Fold(*map(padded, zip(*folds, strict=True)))
-
-
-def first_least(errors: np.ndarray) -> np.ndarray:
-    """The first position of the least error along the last axis, so that a tie goes to the simpler model."""
-    limit = errors.min(axis=-1, keepdims=True) + TIED * errors.max(axis=-1, keepdims=True)
-    return np.argmax(errors <= limit, axis=-1)

@@ -5,10 +5,11 @@ from typing import Any
 import numpy as np
 
 from gpuperm.estimators.preprocessing import Scaled
+from gpuperm.options import ModelOptions
 from gpuperm.selection.base import SparseRegressor
 from gpuperm.selection.elastic_net import RIDGE_PENALTIES, ElasticNetCV
 from gpuperm.selection.sparse_pls import SparsePLSCV
-from gpuperm.selection.training import Training
+from gpuperm.selection.training import TuningData
 
 
 class SparsePLSElasticNet(SparseRegressor):
@@ -28,9 +29,9 @@ class SparsePLSElasticNet(SparseRegressor):
         fractions: Any = None,
         *,
         cv: Any = 10,
-        scale: str = "unit",
+        scale: str = ModelOptions.scale,
         scale_y: bool = True,
-        missing: str = "auto",
+        missing: str = ModelOptions.missing,
         random_state: Any = 0,
     ) -> None:
         self.max_components, self.etas, self.lambda2, self.fractions = (
@@ -42,7 +43,7 @@ class SparsePLSElasticNet(SparseRegressor):
         self.cv, self.random_state = cv, random_state
         self.scale, self.scale_y, self.missing = scale, scale_y, missing
 
-    def _select(self, X: Scaled, samples: Training) -> np.ndarray:
+    def _select(self, X: Scaled, samples: TuningData) -> np.ndarray:
         splits = samples.splits(self.cv, self.random_state)
         shared: dict[str, Any] = {"cv": splits, "scale": self.scale, "missing": self.missing}
         self.sparse_pls_ = SparsePLSCV(self.max_components, self.etas, scale_y=False, **shared)

@@ -4,10 +4,10 @@ import numpy as np
 from scipy.special import betainc
 
 from gpuperm.estimators.preprocessing import Scaled
-from gpuperm.inference.corrections import adjust
-from gpuperm.inputs.options import check_share
+from gpuperm.options import ModelOptions, check_share
+from gpuperm.resampling.corrections import adjust
 from gpuperm.selection.base import Selector
-from gpuperm.selection.training import Training
+from gpuperm.selection.training import TuningData
 
 
 class FDRSelector(Selector):
@@ -25,10 +25,10 @@ class FDRSelector(Selector):
 
     scale = "unit"
 
-    def __init__(self, alpha: float = 0.05, *, missing: str = "auto") -> None:
+    def __init__(self, alpha: float = 0.05, *, missing: str = ModelOptions.missing) -> None:
         self.alpha, self.missing = alpha, missing
 
-    def _select(self, X: Scaled, samples: Training) -> np.ndarray:
+    def _select(self, X: Scaled, samples: TuningData) -> np.ndarray:
         check_share("alpha", self.alpha)
         varies, degrees = X.factor > 0, len(samples.Y) - 2
         squares = np.square(samples.Y).sum(axis=0)[:, None] * (degrees + 1)

@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from gpuperm.inputs.options import counted
 from gpuperm.tables.cells import NUMBER, TEXT, looks_like_number, tidy
 from gpuperm.tables.fields import Fields
 from gpuperm.tables.layout import Layout
 from gpuperm.tables.naming import find_name, is_identifier, listing, positions_of, repeated
 from gpuperm.tables.sheets import join
+from gpuperm.wording import counted
 
 
 @dataclass

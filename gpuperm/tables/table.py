@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
-from gpuperm.inputs.options import counted
 from gpuperm.tables.naming import listing
+from gpuperm.wording import counted
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)

@@ -31,3 +31,7 @@ def inverse_root(squares: Array, floor: Array | float = 0.0) -> Array:
     """1 / sqrt(squares), or 0 where they do not exceed `floor`: a spent direction adds nothing."""
     xp = namespace(squares)
     return 1 / xp.sqrt(xp.where(squares > floor, squares, xp.inf))
+
+
+def row_squares(rows: np.ndarray) -> np.ndarray:
+    return np.einsum("ij,ij->i", rows, rows)

@@ -7,7 +7,7 @@ from typing import Protocol
 import numpy as np
 
 CACHED_VALUES = 1 << 16
-BLOCK_VALUES = 1 << 21
+CHUNK_VALUES = 1 << 21
 HELD_VALUES = 3 << 23
 
 
@@ -34,23 +34,23 @@ class HeldColumns:
         return np.ascontiguousarray(self.rows[features], dtype=np.float64)
 
 
-def feature_blocks(features: np.ndarray, n_samples: int) -> Iterator[np.ndarray]:
+def feature_chunks(features: np.ndarray, n_samples: int) -> Iterator[np.ndarray]:
     # Small enough for the L2 cache, unless adding up the blocks' Gram matrices would then cost more.
-    size = max(1, min(BLOCK_VALUES // n_samples, max(CACHED_VALUES // n_samples, 2 * n_samples)))
+    size = max(1, min(CHUNK_VALUES // n_samples, max(CACHED_VALUES // n_samples, 2 * n_samples)))
     return (features[first : first + size] for first in range(0, len(features), size))
 
 
-def blocks(columns: Columns, features: np.ndarray | None = None) -> Iterator[np.ndarray]:
+def column_chunks(columns: Columns, features: np.ndarray | None = None) -> Iterator[np.ndarray]:
     """Those columns, or all, in order, as blocks of features x samples."""
     n_samples, n_features = columns.shape
     return map(
-        columns.take, feature_blocks(np.arange(n_features) if features is None else features, n_samples)
+        columns.take, feature_chunks(np.arange(n_features) if features is None else features, n_samples)
     )
 
 
 def transposed_times(columns: Columns, vectors: np.ndarray) -> np.ndarray:
     """X' vectors."""
-    return np.concatenate([block @ vectors for block in blocks(columns)])
+    return np.concatenate([chunk @ vectors for chunk in column_chunks(columns)])
 
 
 @dataclass(frozen=True)
@@ -87,6 +87,6 @@ def hold(columns: Columns, features: np.ndarray) -> Columns:
     if len(features) * n_samples > HELD_VALUES:
         return ChosenColumns(columns, features)
     rows = np.empty((len(features), n_samples))
-    for places in feature_blocks(np.arange(len(features)), n_samples):
+    for places in feature_chunks(np.arange(len(features)), n_samples):
         rows[places] = columns.take(features[places])
     return HeldColumns(rows)

@@ -24,8 +24,8 @@ class Device(Protocol):
 
     def download(self, array: Array) -> np.ndarray: ...
 
-    def shuffle(self, rows: Array, which: Array, counters: Array, key: int, firsts: Array) -> Array:
-        """(k, n): rows[which[k]], shuffled by draw counters[k] within strata that begin at `firsts`."""
+    def shuffle(self, rows: Array, which: Array, counters: Array, key: int, stratum_starts: Array) -> Array:
+        """(k, n): rows[which[k]], shuffled by draw counters[k] within its strata."""
 
     def count(
         self, values: Array, thresholds: np.ndarray, wanted: np.ndarray

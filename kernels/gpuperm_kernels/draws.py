@@ -1,6 +1,9 @@
-"""Linear algebra with the draws along the last axis. A LAPACK call for each tiny matrix is slow."""
+"""Linear algebra on responses, with the draws along the last axis. LAPACK is slow for many tiny matrices."""
+
+import numpy as np
 
 from gpuperm_kernels.arrays import Array, inverse_root, namespace
+from gpuperm_kernels.device import Device
 
 ROUNDED = 1e-14
 """A difference of two sums of squares is rounding error below this share of them."""
@@ -56,4 +59,26 @@ def explained_squares(along: Array, score_products: Array, loading_products: Arr
     overlaps = score_products * loading_products
     return namespace(along).stack(
         [2 * along[k] - 2 * overlaps[k, :k].sum(axis=0) - overlaps[k, k] for k in range(len(along))]
+    )
+
+
+def independent_responses(responses: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Y = independent @ response_map, whose rows are orthonormal. PLS of either Y is the same model.
+
+    Class indicators sum to a constant, and the filters need responses that are linearly independent.
+    """
+    if responses.shape[1] == 1:
+        return responses, np.ones((1, 1))
+    _, values, response_map = np.linalg.svd(responses, full_matrices=False)
+    response_map = response_map[values > 1e-12 * values[0]]
+    return responses @ response_map.T, response_map
+
+
+def user_responses(device: Device, values: Array, response_map: np.ndarray, axis: int = 0) -> Array:
+    """Back to the user's responses, along that axis. One response comes back as the same array."""
+    if response_map.size == 1:
+        return values
+    before, after = values.shape[:axis], values.shape[axis + 1 :]
+    return (device.upload(response_map.T) @ values.reshape(*before, len(response_map), -1)).reshape(
+        *before, -1, *after
     )

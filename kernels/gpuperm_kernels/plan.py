@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gpuperm_kernels.arrays import Array
-from gpuperm_kernels.recipe import Recipe, Statistic
+from gpuperm_kernels.recipe import Readout, Recipe
 
 
 class Plan(NamedTuple):
@@ -27,7 +27,7 @@ class Plan(NamedTuple):
     n_extra: int = 0
 
     @classmethod
-    def of(cls, recipe: Recipe, statistic: Statistic, n_kept: int) -> "Plan":
+    def of(cls, recipe: Recipe, statistic: Readout, n_kept: int) -> "Plan":
         fields = (
             recipe.n_components,
             recipe.n_orthogonal,
@@ -72,7 +72,7 @@ class ColumnBatch(NamedTuple):
     coordinates : (m, size), a = U'x.
     squares : (m,), |x|².
     slack : (m,), 1 - x'K⁺x; exactly 0 for a column without which X loses rank.
-    gains, probes : (m,) and (m, size). Statistic BETA_A is (gain b + probe)' alpha.
+    gains, probes : (m,) and (m, size). Readout BETA_A is (gain b + probe)' alpha.
     """
 
     values: Array

@@ -29,8 +29,8 @@ class Recipe:
         return self.n_orthogonal + max(self.n_components, n_responses if self.n_orthogonal else 0)
 
 
-class Statistic(IntEnum):
-    """The numbers are shared with the CUDA source."""
+class Readout(IntEnum):
+    """What the fused loop reads off a refit. The numbers are shared with the CUDA source."""
 
     BETA_A = 0
     BETA_B = 1

@@ -7,7 +7,7 @@ from itertools import permutations, product
 import numpy as np
 
 import gpuperm
-from gpuperm.inference.permutations import Shuffles
+from gpuperm.data.permutations import Shuffles
 
 feature_test = partial(gpuperm.feature_test, random_state=0, n_jobs=1, backend="cpu")
 model_test = partial(gpuperm.model_test, random_state=0, n_jobs=1, backend="cpu")
@@ -42,8 +42,8 @@ def as_matrix(y):
 
 def drawn(stream, n_draws, *block_sizes):
     """The permutations that seed 0 gives for contiguous blocks."""
-    firsts = np.repeat(np.cumsum([0, *block_sizes[:-1]]), block_sizes).astype(np.uint32)
-    return Shuffles(0, stream, firsts).on_host(0, n_draws)
+    stratum_starts = np.repeat(np.cumsum([0, *block_sizes[:-1]]), block_sizes).astype(np.uint32)
+    return Shuffles(0, stream, stratum_starts).on_host(0, n_draws)
 
 
 def every_permutation(blocks):

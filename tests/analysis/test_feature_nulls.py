@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.stats import false_discovery_control, norm
 
 from gpuperm import OPLS, OPLSDA, OPLSR, PLS, PLSDA
-from gpuperm.inference.permutations import Stream
+from gpuperm.data.permutations import Stream
 from tests import oracle
 from tests.analysis import textbook
 from tests.analysis.support import (

@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from gpuperm import OPLSR, PLS, PUBLISHED
-from gpuperm.inference.permutations import Stream
+from gpuperm.data.permutations import Stream
 from tests.analysis import textbook
 from tests.analysis.support import drawn, example, feature_test, model_test, null_coefficients
 from tests.public_data import load

@@ -11,8 +11,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from pandas.testing import assert_frame_equal
 
 from gpuperm import OPLSR, PLS
-from gpuperm.inference import counting
-from gpuperm.inputs import matrix
+from gpuperm.data import matrix
+from gpuperm.resampling import counting
 from gpuperm_kernels import columns
 from gpuperm_kernels.cpu.device import CpuDevice
 from tests.analysis.support import (
@@ -61,7 +61,7 @@ def test_streamed_columns(monkeypatch, run):
     expected = run(X, y)
     for module in (matrix, columns):
         monkeypatch.setattr(module, "HELD_VALUES", 0)
-    monkeypatch.setattr(columns, "BLOCK_VALUES", 60)
+    monkeypatch.setattr(columns, "CHUNK_VALUES", 60)
     assert_same(run(X, y), expected)
 
 
@@ -78,7 +78,8 @@ def test_row_order_of_a_named_table(run, design):
     y = pd.Series(y, X.index)
     expected = run(X, y, **options)
     actual = run(X.sample(frac=1, random_state=0), y.iloc[::-1], **options)
-    assert_same(actual, expected, but=PER_SAMPLE)
+    assert_same(actual, expected, but=(*PER_SAMPLE, "notes"))
+    assert actual.notes[0].startswith("y was in another order")
     if run is quick_model_test:
         places = pd.Index(actual.samples).get_indexer(expected.samples)
         for name in PER_SAMPLE:
@@ -142,7 +143,7 @@ def test_a_drawn_seed_is_recorded(run):
 def test_the_positive_class_changes_only_signs():
     X, y = example(WIDE, "two classes")
     X = np.exp(X / 5)
-    later, earlier = feature_test(X, y), feature_test(X, y, positive_class="a")
+    later, earlier = (feature_test(X, y, positive_class=label, measured_as="linear") for label in (None, "a"))
     assert (later.positive_class, earlier.positive_class) == ("b", "a")
     assert_allclose(later.log2_fold_change, np.log2(X[y == "b"].mean(axis=0) / X[y == "a"].mean(axis=0)))
     assert later.coef[1] > 0

@@ -9,10 +9,11 @@ from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import GroupKFold, KFold, LeaveOneOut, StratifiedKFold
 
 from gpuperm import OPLS, OPLSDA, OPLSR, PLS, PLSDA
-from gpuperm.inference.permutations import Stream
-from gpuperm.inputs.samples import collect
-from gpuperm.validation import partition, problem
-from gpuperm.validation.folds import make_folds
+from gpuperm.crossval import training
+from gpuperm.crossval.folds import make_folds
+from gpuperm.data.dataset import collect
+from gpuperm.data.permutations import Stream
+from gpuperm.options import ValidationOptions
 from tests.analysis import textbook
 from tests.analysis.support import TALL, WIDE, assert_same, drawn, every_permutation, example, model_test
 from tests.public_data import load
@@ -21,7 +22,7 @@ SHAPES = pytest.mark.parametrize("shape", [WIDE, TALL], ids=["wide", "tall"])
 
 
 def folds_of(X, y, cv, n_repeats=1, **design):
-    return make_folds(collect(X, y, **design), cv, n_repeats, 0, X)
+    return make_folds(collect(X, y, **design), ValidationOptions(cv=cv, n_repeats=n_repeats), 0, X)
 
 
 def assert_measures(result, observed, permuted, is_exact=False):
@@ -319,11 +320,11 @@ def test_verdicts():
 )
 def test_very_tall_rows_are_rotated_without_changing_a_result(model, response, cv, candidates, monkeypatch):
     X, y = example((150, 5), response)
-    rotate = Mock(wraps=partition.rotate)
-    monkeypatch.setattr(partition, "rotate", rotate)
+    rotate = Mock(wraps=training.rotate)
+    monkeypatch.setattr(training, "rotate", rotate)
     rotated, _ = check(X, y, model, cv, n_draws=2, candidates=candidates)
     assert rotate.call_count == 2
-    monkeypatch.setattr(problem, "ROTATED_SHARE", 0)
+    monkeypatch.setattr(training, "ROTATED_SHARE", 0)
     plain = model_test(X, y, model, cv=cv, n_repeats=2, n_permutations=2)
     for name in ("cv_predictions", "cv_scores", "curve_q2", "n_components", "n_orthogonal"):
         assert_allclose(getattr(rotated, name), getattr(plain, name), atol=1e-10, err_msg=name)
@@ -356,7 +357,7 @@ def test_auroc_survives_a_wild_prediction(outlier, response):
 
 @pytest.mark.parametrize("rotated_share", [0, 0.6])
 def test_a_feature_that_is_constant_in_a_large_training_set_is_left_out(rotated_share, monkeypatch):
-    monkeypatch.setattr(problem, "ROTATED_SHARE", rotated_share)
+    monkeypatch.setattr(training, "ROTATED_SHARE", rotated_share)
     (X, y), labels = example((3000, 4), "number"), np.arange(3000) % 3
     X = np.column_stack([X, np.eye(3)[labels]])
     result = model_test(X, y, PLS(3), cv=labels, n_permutations=1)

@@ -5,8 +5,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from gpuperm import OPLSR
-from gpuperm.inference.corrections import adjust
-from gpuperm.inference.permutations import Stream
+from gpuperm.data.permutations import Stream
+from gpuperm.resampling.corrections import adjust
 from tests import oracle
 from tests.analysis import textbook
 from tests.analysis.support import drawn, example, feature_test, null_coefficients

@@ -89,8 +89,11 @@ def test_every_layout_gives_the_results_of_the_python_call(run, written):
         pd.testing.assert_frame_equal(frame, expected, check_exact=True, obj=arguments)
 
 
-def test_the_verdict_is_on_the_model_that_was_used(run, written):
-    run(f"{FEATURES} --n-components 3 --n-orthogonal 2 --scale pareto --seed 4 --alpha 0.1 --out res")
+def test_the_verdict_is_on_the_model_that_was_named(run, written):
+    run(
+        f"{FEATURES} --model oplsr --n-components 3 --n-orthogonal 2 --scale pareto"
+        " --seed 4 --alpha 0.1 --out res"
+    )
     features, model = written[0]["features"], written[0]["model"]
     assert (model.n_components, model.n_orthogonal, model.seed, model.n_permutations) == (3, 2, 4, 99)
     assert model.settings["model"] == features.settings["model"]
@@ -132,7 +135,11 @@ def test_prepared_features_are_reported_as_measured(run, written):
     for result in (plain, logged, scaled):
         assert list(result.status[10:12]) == ["constant", "too_few_values"]
         assert_array_equal(result.n_missing, X.isna().sum())
-    assert_allclose(logged.log2_fold_change, plain.log2_fold_change, atol=1e-12)
+    usable, filled = plain.status != "too_few_values", X.fillna(X.min() / 2)
+    usable[10] = False
+    means, log_means = (values.groupby(sheet["group"]).mean() for values in (filled, np.log2(filled)))
+    assert_allclose(plain.log2_fold_change[usable], np.log2(means).diff().iloc[1][usable])
+    assert_allclose(logged.log2_fold_change[usable], log_means.diff().iloc[1][usable])
     assert np.isnan(scaled.log2_fold_change).all()
 
 
@@ -153,9 +160,10 @@ def test_several_responses_with_annotations(run, written):
     assert written[0]["features"].n_missing[4].tolist() == [2, 2]
 
 
-def test_class_codes_are_ordered_as_numbers(run):
+def test_class_codes_are_ordered_as_numbers(run, written):
     lab.study()[1].assign(day=[2, 10] * 12).to_csv("days.csv")
-    assert "higher in 10." in run("features spectra.csv --samples days.csv --class day --log --no-model-test")
+    run("features spectra.csv --samples days.csv --class day --log --no-model-test --out res")
+    assert written[0]["features"].positive_class == "10"
 
 
 def test_spectra_are_summarised_as_intervals(run):

@@ -4,9 +4,9 @@ from sklearn.base import clone
 from sklearn.utils.estimator_checks import check_estimator
 
 from gpuperm import OPLS, OPLSDA, OPLSR, PLS, PLSDA
-from gpuperm.inputs.model import ModelSettings
-from gpuperm.inputs.samples import collect
-from gpuperm.validation import choose_counts
+from gpuperm.crossval.repeat import choose_counts
+from gpuperm.data.dataset import collect
+from gpuperm.models.specification import ModelSpecification
 from tests.estimators.support import assert_close, latent_data, two_class_data
 
 AUTOMATIC = [
@@ -26,7 +26,7 @@ def test_an_automatic_model_is_the_model_with_the_chosen_counts(model, shape):
     X[0, 0] = np.nan
     fitted = clone(model).fit(X, y)
     counts = {"n_components": fitted.n_components_, "n_orthogonal": fitted.n_orthogonal_}
-    assert tuple(counts.values()) == choose_counts(collect(X, y), ModelSettings.of(model))
+    assert tuple(counts.values()) == choose_counts(collect(X, y), ModelSpecification.of(model))
     assert fitted.get_params() == model.get_params()
     fixed = clone(model).set_params(**{name: counts[name] for name in counts.keys() & model.get_params()})
     assert_close(fitted.coef_, fixed.fit(X, y).coef_)

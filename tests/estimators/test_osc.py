@@ -63,7 +63,7 @@ def test_the_three_requirements(method, shape, n_responses, seed):
     nuisance = 5 * rng.normal(size=(2 * n, 1))
     nuisance[:n] = less_projection(nuisance[:n], np.column_stack([Y[:n], np.ones(n)]))
     X = np.hstack([Y, nuisance]) @ rng.normal(size=(n_responses + 1, p)) + 0.1 * rng.normal(size=(2 * n, p))
-    osc = OSC(method, scale="center").fit(X[:n], Y[:n])
+    osc = OSC(method, ridge=0, scale="center").fit(X[:n], Y[:n])
     assert osc.r2x_ > 0.7
     assert abs(np.corrcoef(osc.transform_orthogonal(X[n:]).T, nuisance[n:].T)[0, 1]) > 0.99
     limit = 1e-10 if method in ("fearn", "opls", "dosc") else 1e-2
@@ -75,9 +75,20 @@ def test_the_three_requirements(method, shape, n_responses, seed):
 
 def test_dosc_then_pls_is_oplsr():
     X, y = latent_data(30, 40)
-    osc = OSC(n_components=2, scale="center").fit(X[:20], y[:20])
+    osc = OSC(n_components=2, ridge=0, scale="center").fit(X[:20], y[:20])
     pls = PLS(scale="center").fit(osc.transform(X[:20]), y[:20])
-    assert_close(pls.predict(osc.transform(X)), OPLSR(2, 2, scale="center").fit(X[:20], y[:20]).predict(X))
+    whole = OPLSR(2, 2, ridge=0, scale="center").fit(X[:20], y[:20])
+    assert_close(pls.predict(osc.transform(X)), whole.predict(X))
+
+
+@every_shape
+def test_a_ridge_is_dosc_with_columns_appended(shape):
+    X, y = latent_data(*shape)
+    osc, centred = OSC(n_components=2, ridge=0.2, scale="center").fit(X, y), X - X.mean(axis=0)
+    wide = oracle.appended(centred, 0.2 * np.sum(centred**2) / (len(X) - 1))
+    _, W, P = (part[: shape[1]] for part in oracle.dosc(wide, (y - y.mean())[:, None], 2))
+    assert_close(osc.transform(X), X - centred @ W @ P.T)
+    assert_close(osc.r2x_, 1 - np.sum((centred - centred @ W @ P.T) ** 2) / np.sum(centred**2))
 
 
 @pytest.mark.parametrize("method", OSC_METHODS)

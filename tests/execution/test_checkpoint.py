@@ -89,7 +89,7 @@ def test_damage_anywhere_is_refused_unless_it_changes_nothing(path):
     [
         ({"X": X}, "not a gpuperm checkpoint"),
         ({"header": np.array({"format": "pickled"})}, "not a gpuperm checkpoint"),
-        ({"header": json.dumps({"format": "gpuperm checkpoint", "version": 2})}, "format 2, from a newer"),
+        ({"header": json.dumps({"format": "gpuperm checkpoint", "version": 3})}, "format 3, from a newer"),
     ],
 )
 def test_other_archives_are_refused(arrays, reason, tmp_path):

@@ -19,7 +19,9 @@ import gpuperm
 from gpuperm.cli import main
 from gpuperm.execution import cluster
 from gpuperm.execution.progress import Progress
-from gpuperm.execution.workers import open_workers, until_it_fits
+from gpuperm.execution.run import open_run
+from gpuperm.execution.workers import open_workers
+from gpuperm.options import RunOptions
 from tests.execution.support import (
     CASES,
     after_each_batch,
@@ -150,9 +152,9 @@ def test_a_worker_out_of_memory_gets_smaller_batches(two_workers):
             raise MemoryError
 
     job = np.zeros(1)
-    with open_workers(two_workers, 1, 0, None) as workers:
-        until_it_fits(workers, lambda: workers.submit(task, job, (workers.budget.values,))())
-        assert 50_000 < workers.budget.values <= 100_000
+    with open_run(RunOptions(backend=two_workers)) as opened, opened.computing(0, None):
+        opened.compute(task, job, lambda budget: [(budget.values,)], lambda *_: 1)
+        assert 50_000 < opened.workers.budget.values <= 100_000
 
 
 def test_a_batch_that_kills_every_worker_ends_the_run(client, monkeypatch):

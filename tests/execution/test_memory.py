@@ -8,7 +8,7 @@ import pytest
 
 import gpuperm
 from gpuperm.execution import machine
-from gpuperm.inference.counting import Tally
+from gpuperm.resampling.counting import Tally
 from gpuperm_kernels.cpu.device import CpuDevice
 from tests.execution.support import CASES, assert_same, batches_of, data, plain, run
 
@@ -18,7 +18,7 @@ def streaming(block_values):
     """Make a small matrix count as a large one."""
     with ExitStack() as stack:
         for module in [module for name, module in sys.modules.items() if name.startswith("gpuperm")]:
-            for name in {"BLOCK_VALUES", "HELD_VALUES"} & vars(module).keys():
+            for name in {"CHUNK_VALUES", "HELD_VALUES"} & vars(module).keys():
                 stack.enter_context(patch.object(module, name, block_values))
         yield
 

@@ -11,7 +11,7 @@ import pytest
 
 from gpuperm import OPLSR
 from gpuperm.execution import checkpoint
-from gpuperm.inference.counting import Tally
+from gpuperm.resampling.counting import Tally
 from tests.execution.support import (
     CASES,
     after_each_batch,
@@ -84,8 +84,8 @@ def test_ctrl_c_waits_until_a_batch_is_recorded_whole(path):
 @pytest.mark.parametrize(
     ("case", "busy"),
     [
-        ("fixed", "gpuperm.inference.nulls.MarginalNull.draw"),
-        ("model", "gpuperm.validation.problem.Problem.scaled"),
+        ("fixed", "gpuperm.resampling.marginal.MarginalNull.draw"),
+        ("model", "gpuperm.crossval.training.TrainingData.scaled"),
     ],
 )
 def test_ctrl_c_does_not_wait_for_busy_threads(case, busy, path):

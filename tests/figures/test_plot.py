@@ -10,7 +10,7 @@ import pytest
 from PIL import Image
 from scipy import stats
 
-from gpuperm.figures import kinds_of, marks, to_files
+from gpuperm.output.figures import kinds_of, marks, to_files
 from gpuperm.spectra import axis_of
 from tests.figures.examples import (
     KINDS_OF_DATA,
@@ -184,7 +184,8 @@ def test_plotting_leaves_matplotlib_alone_and_shows_in_a_notebook():
 
 def test_pyplot_is_never_imported():
     script = (
-        "import sys, gpuperm; from gpuperm.figures import kinds_of; result = gpuperm.load(sys.argv[1]);"
+        "import sys, gpuperm; from gpuperm.output.figures import kinds_of;"
+        "result = gpuperm.load(sys.argv[1]);"
         "[result.plot(kind)._repr_png_() for kind in kinds_of(result)];"
         "sys.exit('matplotlib.pyplot' in sys.modules)"
     )

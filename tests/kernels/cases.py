@@ -2,12 +2,13 @@
 
 import numpy as np
 
-from gpuperm_kernels.column_refits import ColumnRefits
 from gpuperm_kernels.columns import HeldColumns
-from gpuperm_kernels.observed import Observed
-from gpuperm_kernels.pool import make_pool
-from gpuperm_kernels.recipe import Statistic
-from gpuperm_kernels.spectrum import decompose
+from gpuperm_kernels.factorization import decompose
+from gpuperm_kernels.nuisance import Nuisance
+from gpuperm_kernels.recipe import Readout
+from gpuperm_kernels.refits.column import ColumnRefits
+from gpuperm_kernels.refits.observed import Observed
+from gpuperm_kernels.refits.pool import make_pool
 from tests import oracle
 
 
@@ -51,7 +52,7 @@ MATRICES = {
     "unscaled spectra": (lambda rng: _spectra(rng, 30, 80), "center", 1e-5),
 }
 
-STATISTICS = {"beta_a": Statistic.BETA_A, "beta_b": Statistic.BETA_B, "studentized": Statistic.STUDENTIZED}
+STATISTICS = {"beta_a": Readout.BETA_A, "beta_b": Readout.BETA_B, "studentized": Readout.STUDENTIZED}
 
 
 def problem(name, n_responses=1, seed=0):
@@ -64,7 +65,7 @@ def problem(name, n_responses=1, seed=0):
 
 def observe(X, Y, recipe):
     columns = HeldColumns(X.T)
-    return Observed(columns, decompose(columns), Y, recipe, np.zeros(len(X), np.uint32))
+    return Observed(columns, decompose(columns), Y, recipe, Nuisance.of_mean(len(X)))
 
 
 def permutations(n_samples, count, seed=1):

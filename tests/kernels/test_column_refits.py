@@ -3,10 +3,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gpuperm_kernels.column_refits import ColumnRefits
 from gpuperm_kernels.cpu.device import CpuDevice
-from gpuperm_kernels.pool import make_pool
-from gpuperm_kernels.recipe import Recipe, Statistic
+from gpuperm_kernels.recipe import Readout, Recipe
+from gpuperm_kernels.refits.column import ColumnRefits
+from gpuperm_kernels.refits.pool import make_pool
 from gpuperm_kernels.ridge import RIDGE_GRID
 from tests import oracle, public_data
 from tests.kernels.cases import MATRICES, assert_close, check_column_refits, observe, permutations, problem
@@ -101,7 +101,7 @@ def test_crowded_eigenvalues_never_give_the_wrong_one(n_orthogonal):
 
 def test_a_refit_does_not_depend_on_its_neighbours(device):
     X, Y, _ = problem("noise")
-    refits = ColumnRefits(make_pool(observe(X, Y, Recipe(2, 1)), np.arange(4), Statistic.STUDENTIZED, True))
+    refits = ColumnRefits(make_pool(observe(X, Y, Recipe(2, 1)), np.arange(4), Readout.STUDENTIZED, True))
     orders = permutations(len(X), 21)
     together = device.download(refits(device, np.arange(4), device.upload(orders)))
     alone = device.download(refits(device, np.array([2]), device.upload(orders[7:8])))

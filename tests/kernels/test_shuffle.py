@@ -9,17 +9,22 @@ from gpuperm_kernels.cpu.device import CpuDevice
 FIRSTS = np.array([0, 0, 0, 0, 4, 5, 5, 5, 5], np.uint32)
 
 
-def shuffled(device, rows, counters, firsts=FIRSTS, key=2**63 + 12345):
+def shuffled(device, rows, counters, stratum_starts=FIRSTS, key=2**63 + 12345):
     arguments = map(device.upload, (rows, counters % len(rows), counters))
-    return device.download(device.shuffle(*arguments, key, device.upload(firsts)))
+    return device.download(device.shuffle(*arguments, key, device.upload(stratum_starts)))
 
 
 @pytest.mark.parametrize("dtype", [np.int32, np.float64])
-@pytest.mark.parametrize("firsts", [FIRSTS, np.zeros(128, np.uint32), np.zeros(1001, np.uint32)], ids=len)
-def test_every_device_draws_the_same(device, dtype, firsts):
-    rows, counters = np.arange(3 * len(firsts), dtype=dtype).reshape(3, -1), np.arange(2**33, 2**33 + 150)
-    drawn = shuffled(device, rows, counters, firsts)
-    np.testing.assert_array_equal(drawn, shuffled(CpuDevice(), rows, counters, firsts))
+@pytest.mark.parametrize(
+    "stratum_starts", [FIRSTS, np.zeros(128, np.uint32), np.zeros(1001, np.uint32)], ids=len
+)
+def test_every_device_draws_the_same(device, dtype, stratum_starts):
+    rows, counters = (
+        np.arange(3 * len(stratum_starts), dtype=dtype).reshape(3, -1),
+        np.arange(2**33, 2**33 + 150),
+    )
+    drawn = shuffled(device, rows, counters, stratum_starts)
+    np.testing.assert_array_equal(drawn, shuffled(CpuDevice(), rows, counters, stratum_starts))
     np.testing.assert_array_equal(np.sort(drawn), rows[counters % 3])
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from gpuperm_kernels.recipe import Recipe, Statistic
+from gpuperm_kernels.recipe import Readout, Recipe
 from gpuperm_kernels.stacked import changed, diagonal
 from tests import oracle
 from tests.kernels.cases import STATISTICS, assert_close, problem
@@ -58,5 +58,5 @@ def test_opls(data):
     X, Y, rotated, fitted = data
     values = on_device(np.linalg.norm(rotated, axis=1, keepdims=True))
     components = diagonal.fit(values, on_device(fitted), Recipe(Y.shape[1], 2, opls=True, simpls=False))[1]
-    coefficients = diagonal.read(values, components, on_device(rotated), Statistic.BETA_B)
+    coefficients = diagonal.read(values, components, on_device(rotated), Readout.BETA_B)
     assert_close(second(coefficients), oracle.opls(X, Y, Y.shape[1], 2)[0], 1e-8)

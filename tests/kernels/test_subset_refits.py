@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
-from gpuperm_kernels.pool import make_pool
 from gpuperm_kernels.recipe import Recipe
-from gpuperm_kernels.subset_refits import SubsetRefits
-from gpuperm_kernels.subset_routes import Change, GramRoute
+from gpuperm_kernels.refits.pool import make_pool
+from gpuperm_kernels.refits.subset import SubsetRefits
+from gpuperm_kernels.refits.subset_routes import Change, GramRoute
 from tests.kernels.cases import MATRICES, STATISTICS, assert_close, observe, permutations, problem, textbook
 
 POOL = np.array([0, 1, 2, 5, 7, 8, 11])

@@ -8,8 +8,8 @@ import pandas as pd
 import pytest
 
 import gpuperm
-from gpuperm.figures import kinds_of
 from gpuperm.output import write_run
+from gpuperm.output.figures import kinds_of
 from tests.figures.examples import AWKWARD, data, feature_result, model_result, resized
 from tests.output.browser import chromium
 

@@ -5,8 +5,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from gpuperm.analysis.results import FEATURE_COLUMNS
 from gpuperm.output.spreadsheet import feature_table, to_csv
-from gpuperm.results import FEATURE_COLUMNS
 from tests.figures.examples import feature_result
 
 

@@ -9,7 +9,7 @@ from sklearn.model_selection import KFold
 from gpuperm import PLS, GeneticSelector
 from gpuperm.selection import genetic
 from gpuperm.selection.evolution import Population, breed
-from gpuperm.selection.training import Training
+from gpuperm.selection.training import TuningData
 from tests.estimators.support import latent_data
 from tests.selection.support import plain_press
 
@@ -21,7 +21,7 @@ def small(**settings):
 
 def fitness_of(X, y, backend="cpu"):
     return genetic.Fitness(
-        Training(X, y.reshape(len(X), -1), None, "unit", "auto"), KFold(4), None, 3, backend, 0
+        TuningData(X, y.reshape(len(X), -1), None, "unit", "auto"), KFold(4), None, 3, backend, 0
     )
 
 

@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 from sklearn.model_selection import KFold
 
-from gpuperm.selection.training import Training, stack
+from gpuperm.selection.training import TuningData, stack
 from gpuperm_kernels.stacked.masked import masked_coefficients, masked_press
 from tests import oracle
 from tests.estimators.support import assert_close, latent_data
@@ -17,7 +17,7 @@ def problem(shape, n_responses):
         np.random.default_rng(0).permutation(shape[1]) < np.array([1, 2, shape[1] // 2, shape[1]])[:, None]
     )
     splits = list(KFold(4).split(X))
-    samples = Training(X, y.reshape(len(X), -1), None, "unit", "auto")
+    samples = TuningData(X, y.reshape(len(X), -1), None, "unit", "auto")
     return X, samples.Y, masks, splits, stack(samples.folds(splits, None))
 
 
@@ -40,7 +40,7 @@ def test_coefficients_match_separate_fits(n_responses):
 
 def test_copied_columns_add_no_components():
     X, Y, _, splits, _ = problem((22, 3), 1)
-    folds = stack(Training(np.tile(X, 3), Y, None, "unit", "auto").folds(splits, None))
+    folds = stack(TuningData(np.tile(X, 3), Y, None, "unit", "auto").folds(splits, None))
     assert_close(masked_press(*folds, np.ones((1, 9)), 6)[0], plain_press(X, Y, splits, 6), 1e-11)
 
 

@@ -6,14 +6,14 @@ from gpuperm_kernels.cpu.jit import entry_point
 
 
 @entry_point
-def arrangements(codes: np.ndarray, firsts: np.ndarray, ranks: np.ndarray) -> np.ndarray:
+def arrangements(codes: np.ndarray, stratum_starts: np.ndarray, ranks: np.ndarray) -> np.ndarray:
     """Row k: the permutation that gives arrangement ranks[k] of `codes` within the strata."""
     length = len(codes)
     out = np.empty((len(ranks), length), np.int32)
     rest = ranks.copy()
     stop = length
     while stop > 0:
-        start = int(np.int64(firsts[stop - 1]))
+        start = int(np.int64(stratum_starts[stop - 1]))
         # The stratum's positions in runs of equal codes, and the number of ways to order them.
         members, sizes = np.empty(stop - start, np.int32), np.zeros(stop - start, np.int64)
         n_runs, n_placed, total = 0, 0, 1

@@ -39,10 +39,10 @@ class CpuDevice:
         return array
 
     def shuffle(
-        self, rows: np.ndarray, which: np.ndarray, counters: np.ndarray, key: int, firsts: np.ndarray
+        self, rows: np.ndarray, which: np.ndarray, counters: np.ndarray, key: int, stratum_starts: np.ndarray
     ) -> np.ndarray:
-        out = np.empty((len(counters), len(firsts)), rows.dtype)
-        shuffle(rows, which, counters, np.uint64(key), firsts, out)
+        out = np.empty((len(counters), len(stratum_starts)), rows.dtype)
+        shuffle(rows, which, counters, np.uint64(key), stratum_starts, out)
         return out
 
     def count(

@@ -17,23 +17,23 @@ from gpuperm_kernels.cpu.lanes import (
     store,
     where,
 )
-from gpuperm_kernels.cpu.model import (
+from gpuperm_kernels.cpu.pls import (
     BETA_A,
     VIP,
-    Room,
+    Workspace,
     cut_eigenvectors,
     dosc_filter,
     lay_out,
     opls_filter,
     pls,
-    room_length,
+    workspace_length,
 )
 from gpuperm_kernels.cpu.vectors import Kernel, dot, fitted_response, nth, subtract
 from gpuperm_kernels.limits import RANK_DROP
 from gpuperm_kernels.plan import ColumnBatch, ColumnFrame, Plan
-from gpuperm_kernels.recipe import Statistic
+from gpuperm_kernels.recipe import Readout
 
-STUDENTIZED = int(Statistic.STUDENTIZED)
+STUDENTIZED = int(Readout.STUDENTIZED)
 
 
 @step
@@ -78,8 +78,9 @@ def inverse_of_column(
 ) -> Mask:
     """reader = K⁺b, given solved = L⁻¹a.
 
-    A column without slack takes the direction of L⁻¹a with it. The refit then spans only one line of
-    the plane of that and the new direction, and the responses are projected on that line.
+    If the slack is 0, the old column a was the only one with a part along L⁻¹a, so removing it removes that
+    direction from X. The new column brings back just one direction of the plane spanned by L⁻¹a and the
+    extra coordinate, so the fitted responses are projected on that one.
     """
     size = kernel.size
     new = nth(kernel.border, 1, size)
@@ -111,12 +112,14 @@ def inverse_of_column(
 
 
 @step
-def coefficient(kernel: Kernel, plan: Plan, room: Room, reader: Vector, response: int) -> Lanes:
+def coefficient(kernel: Kernel, plan: Plan, workspace: Workspace, reader: Vector, response: int) -> Lanes:
     """reader' alpha for BETA_A, and otherwise reader' f, with f the fitted values."""
-    vectors = room.duals if plan.statistic == BETA_A else nth(room.scores, plan.n_orthogonal, kernel.size)
+    vectors = (
+        workspace.duals if plan.statistic == BETA_A else nth(workspace.scores, plan.n_orthogonal, kernel.size)
+    )
     total = splat(0.0)
     for component in range(plan.n_components):
-        loading = room.loadings[component * len(kernel.responses) + response]
+        loading = workspace.loadings[component * len(kernel.responses) + response]
         total += loading * dot(reader, nth(vectors, component, kernel.size), kernel.size)
     return total
 
@@ -142,11 +145,11 @@ def refit_columns(
     n_observed = size - plan.n_extra
     rank = size if frame.eigenvalues[-1] > 0 else n_observed  # a ridge fills the extra coordinate too
     permuted, projected = scratch
-    memory = np.empty(((4 + count) * size + room_length(plan, count, size) + 1) * WIDTH)
+    memory = np.empty(((4 + count) * size + workspace_length(plan, count, size) + 1) * WIDTH)
     solved = as_vector(memory)
     reader, old, new = nth(solved, 1, size), nth(solved, 2, size), nth(solved, 3, size)
     kernel = Kernel(size, frame.eigenvalues, old, (1.0, -1.0, *responses), responses, splat(0.0))
-    room = lay_out(fitted_response(kernel, count), plan, count, size)
+    workspace = lay_out(fitted_response(kernel, count), plan, count, size)
     for k in range(count):
         set_lanes(fitted_response(kernel, k), frame.fitted[k])
     n_draws, placed = out.shape[2], -1
@@ -172,10 +175,10 @@ def refit_columns(
                     solved[i] = frame.inverses[i] * old[i]
             settled = place_column(kernel, frame, projected, lane, squares, n_observed)
             settled &= inverse_of_column(kernel, frame, solved, batch.slack[feature], squares, rank, reader)
-            settled &= dosc_filter(kernel, plan, room, frame.starts, squares)
+            settled &= dosc_filter(kernel, plan, workspace, frame.starts, squares)
             if cut_starts is not None:
-                settled &= cut_eigenvectors(kernel, plan, room, cut_starts, frame.limits[2], squares)
-            settled &= pls(kernel, plan, room, squares)
+                settled &= cut_eigenvectors(kernel, plan, workspace, cut_starts, frame.limits[2], squares)
+            settled &= pls(kernel, plan, workspace, squares)
             scale = (
                 1.0 / math.sqrt(dot(reader, reader, size)) if plan.statistic == STUDENTIZED else splat(1.0)
             )
@@ -183,7 +186,7 @@ def refit_columns(
                 for i in range(size):
                     reader[i] = batch.gains[feature] * new[i] + batch.probes[feature, i]
             for k in range(count):
-                value = where(settled, scale * coefficient(kernel, plan, room, reader, k), np.nan)
+                value = where(settled, scale * coefficient(kernel, plan, workspace, reader, k), np.nan)
                 store(out, (feature * count + k) * n_draws + draw, value)
     memory[0] = 0.0  # bare pointers do not keep it alive
 
@@ -205,34 +208,34 @@ def refit_responses(
     vector (BETA_A), its direction (VIP) or its score. `loadings` (k, q, draws) is NaN where unsettled.
     """
     size, count, n_draws = len(eigenvalues), len(responses), fitted.shape[2]
-    memory = np.empty((count * size + room_length(plan, count, size) + 1) * WIDTH)
+    memory = np.empty((count * size + workspace_length(plan, count, size) + 1) * WIDTH)
     border = as_vector(memory)
-    room = lay_out(nth(border, count, size), plan, count, size)
+    workspace = lay_out(nth(border, count, size), plan, count, size)
     n_removed = plan.n_orthogonal * size
     wants_duals = plan.statistic == BETA_A or plan.statistic == VIP
-    kept = room.duals if wants_duals else nth(room.scores, plan.n_orthogonal, size)
+    kept = workspace.duals if wants_duals else nth(workspace.scores, plan.n_orthogonal, size)
     for lane in range(0, n_draws, WIDTH):
         kernel = Kernel(size, eigenvalues, border, responses, responses, load(ridges, lane))
         for i in range(count * size):
             kernel.border[i] = load(fitted, i * n_draws + lane)
         settled = every_lane()
         if plan.opls:
-            opls_filter(kernel, plan, room)
+            opls_filter(kernel, plan, workspace)
         else:
-            settled = dosc_filter(kernel, plan, room, starts, 0.0)
+            settled = dosc_filter(kernel, plan, workspace, starts, 0.0)
         for order in range(plan.n_orthogonal):
             for i in range(plan.n_kept, size):
-                room.scores[order * size + i] = splat(0.0)
-        settled &= pls(kernel, plan, room, 0.0)
+                workspace.scores[order * size + i] = splat(0.0)
+        settled &= pls(kernel, plan, workspace, 0.0)
         if plan.has_ridge and not wants_duals:
             for i in range(size):
                 shrinkage = eigenvalues[i] / (eigenvalues[i] + kernel.ridge)
                 for k in range(plan.n_orthogonal + plan.n_components):
-                    room.scores[k * size + i] *= shrinkage
+                    workspace.scores[k * size + i] *= shrinkage
         for i in range(n_removed):
-            store(vectors, i * n_draws + lane, room.scores[i])
+            store(vectors, i * n_draws + lane, workspace.scores[i])
         for i in range(plan.n_components * size):
             store(vectors, (n_removed + i) * n_draws + lane, kept[i])
         for i in range(plan.n_components * count):
-            store(loadings, i * n_draws + lane, where(settled, room.loadings[i], np.nan))
+            store(loadings, i * n_draws + lane, where(settled, workspace.loadings[i], np.nan))
     memory[0] = 0.0  # bare pointers do not keep it alive

@@ -22,14 +22,14 @@ def shuffle(
     which: np.ndarray,
     counters: np.ndarray,
     key: np.uint64,
-    firsts: np.ndarray,
+    stratum_starts: np.ndarray,
     out: np.ndarray,
 ) -> None:
     """out[k] = rows[which[k]], shuffled within strata (Fisher-Yates, inside out) by draw counters[k].
 
-    Strata are contiguous, and firsts[i] is where that of position i begins.
+    Strata are contiguous, and stratum_starts[i] is where that of position i begins.
     """
-    length = len(firsts)
+    length = len(stratum_starts)
     half = (length + 1) // 2
     words, picks = np.empty(2 * half, np.uint32), np.empty(length, np.uint32)
     for k in range(len(out)):
@@ -39,7 +39,9 @@ def shuffle(
             word = scramble(state + np.uint64(i + 1) * _GOLDEN)
             words[i], words[np.uint64(half + i)] = word, word >> _HALF
         for i in range(length):
-            picks[i] = firsts[i] + np.uint32((np.uint64(words[i]) * np.uint32(i + 1 - firsts[i])) >> _HALF)
+            picks[i] = stratum_starts[i] + np.uint32(
+                (np.uint64(words[i]) * np.uint32(i + 1 - stratum_starts[i])) >> _HALF
+            )
         source, target = rows[which[k]], out[k]
         for i in range(length):
             pick = picks[i]

@@ -9,7 +9,7 @@ import numpy as np
 from gpuperm_kernels import limits
 from gpuperm_kernels.arrays import Array
 from gpuperm_kernels.plan import ColumnBatch, ColumnFrame, Plan
-from gpuperm_kernels.recipe import Statistic
+from gpuperm_kernels.recipe import Readout
 
 BLOCK = 128
 TEAM_ITEMS = 8
@@ -40,7 +40,7 @@ def fused_source(size: int, n_updates: int, n_responses: int, plan: Plan) -> str
         N_UPDATES=n_updates,
         N_RESPONSES=n_responses,
         **{name.upper(): value for name, value in plan._asdict().items() if name != "n_kept"},
-        **{statistic.name: statistic.value for statistic in Statistic},
+        **{statistic.name: statistic.value for statistic in Readout},
         **{name: value for name, value in vars(limits).items() if name.isupper()},
     )
 
@@ -69,13 +69,16 @@ class CudaDevice:
     def download(self, array: Array) -> np.ndarray:
         return self.cupy.asnumpy(array)
 
-    def shuffle(self, rows: Array, which: Array, counters: Array, key: int, firsts: Array) -> Array:
+    def shuffle(self, rows: Array, which: Array, counters: Array, key: int, stratum_starts: Array) -> Array:
         value = {"float64": "double", "int32": "int"}[rows.dtype.name]
         if (value,) not in self._kernels:
             self._kernels[value,] = self.cupy.RawKernel(source("shuffle.cu", VALUE=value), "shuffle")
-        out = self.cupy.empty((len(firsts), len(counters)), rows.dtype)
+        out = self.cupy.empty((len(stratum_starts), len(counters)), rows.dtype)
         self._launch(
-            self._kernels[value,], len(counters), (rows, which, counters, firsts, out), (key, *out.shape)
+            self._kernels[value,],
+            len(counters),
+            (rows, which, counters, stratum_starts, out),
+            (key, *out.shape),
         )
         return out.T
 

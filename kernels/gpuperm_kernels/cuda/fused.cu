@@ -43,16 +43,16 @@ struct Kernel {
 };
 
 // Pointers to separate arrays, so that one indexed in a loop does not take the others out of registers.
-struct Room {
+struct Workspace {
     Vector *scores, *duals, *residuals, *candidates, *space, *space_images;
     double* loadings;
 };
 
-#define LAY_OUT(room)                                                                            \
+#define LAY_OUT(workspace)                                                                       \
     Vector scores[N_ORTHOGONAL + N_COMPONENTS], duals[N_COMPONENTS], residuals[N_RESPONSES];     \
     Vector candidates[N_RESPONSES], space[SPARE], space_images[SPARE];                           \
     double loadings[N_COMPONENTS * N_RESPONSES];                                                 \
-    const Room room = {scores, duals, residuals, candidates, space, space_images, loadings}
+    const Workspace workspace = {scores, duals, residuals, candidates, space, space_images, loadings}
 
 // ---- Teams and vectors
 
@@ -268,13 +268,13 @@ STEP void leading_direction(const Kernel& kernel, const Vector* candidates, Vect
 }
 
 // Adds X' dual to the loading space, whose `count` dual vectors are orthonormal under K.
-STEP void extend_space(const Kernel& kernel, const Room& room, int count, const Vector& dual) {
+STEP void extend_space(const Kernel& kernel, const Workspace& workspace, int count, const Vector& dual) {
     Vector vector = dual, image;
-    project_out(vector, room.space, room.space_images, count);
+    project_out(vector, workspace.space, workspace.space_images, count);
     multiply(kernel, vector, image);
     const double scale = inverse_root(dot(vector, image), 0.0);
-    assign(room.space[count], scale, vector);
-    assign(room.space_images[count], scale, image);
+    assign(workspace.space[count], scale, vector);
+    assign(workspace.space_images[count], scale, image);
 }
 
 // Makes score a unit vector orthogonal to the first `count` scores.
@@ -283,82 +283,82 @@ STEP void orthonormalize(Vector& score, const Vector* scores, int count) {
     assign(score, inverse_root(dot(score, score), 0.0), score);
 }
 
-STEP void opls_filter(const Kernel& kernel, const Room& room) {
+STEP void opls_filter(const Kernel& kernel, const Workspace& workspace) {
     Vector predictive, direction, score;
-    EACH(k, N_RESPONSES) extend_space(kernel, room, k, kernel.border[N_UPDATES + k]);
+    EACH(k, N_RESPONSES) extend_space(kernel, workspace, k, kernel.border[N_UPDATES + k]);
     leading_direction(kernel, kernel.border + N_UPDATES, direction, predictive);
     assign(predictive, inverse_root(dot(direction, predictive), 0.0), predictive);
     FEW_UNROLLED for (int order = 0; order < N_ORTHOGONAL; ++order) {
-        project_out(predictive, room.scores, room.scores, order);
+        project_out(predictive, workspace.scores, workspace.scores, order);
         direction = predictive;
-        project_out(direction, room.space, room.space_images, N_RESPONSES);
+        project_out(direction, workspace.space, workspace.space_images, N_RESPONSES);
         multiply(kernel, direction, score);
-        project_out(score, room.space_images, room.space, N_RESPONSES);
+        project_out(score, workspace.space_images, workspace.space, N_RESPONSES);
         const double squares = dot(predictive, predictive);
         assign(score, inverse_root(dot(direction, score), SPENT * squares * squares), score);
-        orthonormalize(score, room.scores, order);
-        room.scores[order] = score;
+        orthonormalize(score, workspace.scores, order);
+        workspace.scores[order] = score;
     }
 }
 
-STEP bool dosc_filter(const Kernel& kernel, const Room& room, const double* starts, double column_squares) {
+STEP bool dosc_filter(const Kernel& kernel, const Workspace& workspace, const double* starts, double column_squares) {
     bool settled = true;
     FEW_UNROLLED for (int order = 0; order < N_ORTHOGONAL; ++order) {
         Vector score;
         double value;
         settled &= orthogonal_score<WIDTH>(kernel, order, starts + 5 * order, column_squares, score, value);
-        if (order > 0) orthonormalize(score, room.scores, order);
-        room.scores[order] = score;
+        if (order > 0) orthonormalize(score, workspace.scores, order);
+        workspace.scores[order] = score;
     }
     return settled;
 }
 
 // The next PLS component: score = the new part of K direction, and the residuals lose their share of it.
-STEP bool krylov_step(const Kernel& kernel, const Room& room, int component, double column_squares) {
+STEP bool krylov_step(const Kernel& kernel, const Workspace& workspace, int component, double column_squares) {
     Vector score, dual;
     if (N_RESPONSES == 1) {
-        dual = room.residuals[0];
+        dual = workspace.residuals[0];
         multiply(kernel, dual, score);
     } else {
-        leading_direction(kernel, SIMPLS ? room.candidates : room.residuals, dual, score);
+        leading_direction(kernel, SIMPLS ? workspace.candidates : workspace.residuals, dual, score);
     }
     const double noise = CANCELLATION * column_squares;
     const double least = N_UPDATES ? noise * noise * dot(dual, dual) : 0.0;
     double lost = 0.0;
     FEW_UNROLLED for (int earlier = 0; earlier < N_ORTHOGONAL + component; ++earlier) {
-        const double overlap = dot(room.scores[earlier], score);
-        subtract(score, overlap, room.scores[earlier]);
+        const double overlap = dot(workspace.scores[earlier], score);
+        subtract(score, overlap, workspace.scores[earlier]);
         lost += overlap * overlap;
-        if (STATISTIC == BETA_A && earlier >= N_ORTHOGONAL) subtract(dual, overlap, room.duals[earlier - N_ORTHOGONAL]);
+        if (STATISTIC == BETA_A && earlier >= N_ORTHOGONAL) subtract(dual, overlap, workspace.duals[earlier - N_ORTHOGONAL]);
     }
     const double squares = dot(score, score), scale = inverse_root(squares, SPENT * lost);
     assign(score, scale, score);
-    room.scores[N_ORTHOGONAL + component] = score;
-    if (STATISTIC == BETA_A || STATISTIC == VIP) assign(room.duals[component], STATISTIC == VIP ? 1.0 : scale, dual);
+    workspace.scores[N_ORTHOGONAL + component] = score;
+    if (STATISTIC == BETA_A || STATISTIC == VIP) assign(workspace.duals[component], STATISTIC == VIP ? 1.0 : scale, dual);
     EACH(k, N_RESPONSES) {
-        const double loading = room.loadings[component * N_RESPONSES + k] = dot(score, room.residuals[k]);
-        subtract(room.residuals[k], loading, score);
+        const double loading = workspace.loadings[component * N_RESPONSES + k] = dot(score, workspace.residuals[k]);
+        subtract(workspace.residuals[k], loading, score);
     }
     if (N_RESPONSES > 1 && SIMPLS && component + 1 < N_COMPONENTS) {
-        extend_space(kernel, room, component, score);
-        EACH(k, N_RESPONSES) project_out(room.candidates[k], room.space + component, room.space_images + component, 1);
+        extend_space(kernel, workspace, component, score);
+        EACH(k, N_RESPONSES) project_out(workspace.candidates[k], workspace.space + component, workspace.space_images + component, 1);
     }
     return !(squares < least);
 }
 
-// Fills the room with the PLS components that follow its orthogonal scores. Returns whether they settled.
-STEP bool pls(const Kernel& kernel, const Room& room, double column_squares) {
+// Fills the workspace with the PLS components that follow its orthogonal scores. Returns whether they settled.
+STEP bool pls(const Kernel& kernel, const Workspace& workspace, double column_squares) {
     // Cut scores are no longer orthonormal, nor orthogonal to the responses.
     FEW_UNROLLED for (int order = 0; CUTS && order < N_ORTHOGONAL; ++order)
-        orthonormalize(room.scores[order], room.scores, order);
+        orthonormalize(workspace.scores[order], workspace.scores, order);
     EACH(k, N_RESPONSES) {
-        room.residuals[k] = kernel.border[N_UPDATES + k];
-        if (CUTS) project_out(room.residuals[k], room.scores, room.scores, N_ORTHOGONAL);
-        if (N_RESPONSES > 1) room.candidates[k] = room.residuals[k];
+        workspace.residuals[k] = kernel.border[N_UPDATES + k];
+        if (CUTS) project_out(workspace.residuals[k], workspace.scores, workspace.scores, N_ORTHOGONAL);
+        if (N_RESPONSES > 1) workspace.candidates[k] = workspace.residuals[k];
     }
     bool settled = true;
     FEW_UNROLLED for (int component = 0; component < N_COMPONENTS; ++component)
-        settled &= krylov_step(kernel, room, component, column_squares);
+        settled &= krylov_step(kernel, workspace, component, column_squares);
     return settled;
 }
 
@@ -418,7 +418,7 @@ STEP bool inverse_of_column(Kernel& kernel, const double* inverses, double slack
 
 // Takes from the DOSC scores their part along each eigenvector of K whose eigenvalue is within `limit`.
 STEP bool cut_eigenvectors(
-    const Kernel& kernel, const Room& room, const double* starts, int n_kept, int count, double limit, double column_squares
+    const Kernel& kernel, const Workspace& workspace, const double* starts, int n_kept, int count, double limit, double column_squares
 ) {
     bool settled = true;
     _Pragma("unroll 1") for (int place = 0; place < count; ++place) {
@@ -426,8 +426,8 @@ STEP bool cut_eigenvectors(
         double value;
         settled &= orthogonal_score<2>(kernel, n_kept + place, starts + 5 * place, column_squares, vector, value);
         FEW_UNROLLED for (int order = 0; order < N_ORTHOGONAL; ++order) {
-            const double along = dot(vector, room.scores[order]);
-            subtract(room.scores[order], value > limit ? 0.0 : along, vector);
+            const double along = dot(vector, workspace.scores[order]);
+            subtract(workspace.scores[order], value > limit ? 0.0 : along, vector);
         }
     }
     return settled;
@@ -450,16 +450,16 @@ extern "C" __global__ void __launch_bounds__(BLOCK, LEAST_BLOCKS) refit_columns(
     const double squares = all_squares[feature];
     Kernel kernel;
     Vector reader;
-    LAY_OUT(room);
+    LAY_OUT(workspace);
     kernel.size = size;
     load(kernel.eigenvalues, eigenvalues, size);
     load(kernel.border[0], coordinates + feature * size, size);
     EACH(k, N_RESPONSES) load(kernel.border[N_UPDATES + k], fitted + k * size, size);
     bool settled = place_column(kernel, limits, projected + refit * n_projected, n_projected, squares, n_observed);
     settled &= inverse_of_column(kernel, inverses, slack[feature], squares, rank, reader);
-    settled &= dosc_filter(kernel, room, starts, squares);
-    if (CUTS) settled &= cut_eigenvectors(kernel, room, cut_starts, n_kept, n_cut, limits[2], squares);
-    settled &= pls(kernel, room, squares);
+    settled &= dosc_filter(kernel, workspace, starts, squares);
+    if (CUTS) settled &= cut_eigenvectors(kernel, workspace, cut_starts, n_kept, n_cut, limits[2], squares);
+    settled &= pls(kernel, workspace, squares);
     const double scale = STATISTIC == STUDENTIZED ? rsqrt(dot(reader, reader)) : 1.0;
     if (STATISTIC == BETA_A) {
         load(reader, probes + feature * size, size);
@@ -486,19 +486,19 @@ extern "C" __global__ void __launch_bounds__(BLOCK, LEAST_BLOCKS) refit_response
     const bool is_spare = team_index() >= n_draws;
     const Index draw = is_spare ? n_draws - 1 : team_index();
     Kernel kernel;
-    LAY_OUT(room);
+    LAY_OUT(workspace);
     kernel.size = size;
     load(kernel.eigenvalues, eigenvalues, size);
     EACH(k, N_RESPONSES) load(kernel.border[k], fitted + k * size * n_draws + draw, size, n_draws);
     bool settled = true;
-    if (OPLS) opls_filter(kernel, room);
-    else settled = dosc_filter(kernel, room, starts, 0.0);
+    if (OPLS) opls_filter(kernel, workspace);
+    else settled = dosc_filter(kernel, workspace, starts, 0.0);
     FEW_UNROLLED for (int order = 0; CUTS && order < N_ORTHOGONAL; ++order)
         EACH_ITEM(m) if (coordinate(m) >= n_kept) scores[order][m] = 0.0;
     // A ridge changes no eigenvector, so only PLS sees it.
     const double ridge = HAS_RIDGE ? ridges[draw] : 0.0;
     if (HAS_RIDGE) EACH_ITEM(m) kernel.eigenvalues[m] += ridge;
-    settled &= pls(kernel, room, 0.0);
+    settled &= pls(kernel, workspace, 0.0);
     if (is_spare) return;
     if (HAS_RIDGE && STATISTIC != BETA_A && STATISTIC != VIP) EACH_ITEM(m) {
         const double shrinkage = coordinate(m) < size ? eigenvalues[coordinate(m)] / kernel.eigenvalues[m] : 0.0;

@@ -13,7 +13,7 @@ __device__ __forceinline__ Word scramble(Word state) {
 
 // out is (length, count), so that neighbouring threads write neighbouring addresses.
 extern "C" __global__ void shuffle(
-    const VALUE* rows, const Index* which, const Index* counters, const unsigned* firsts, VALUE* out,
+    const VALUE* rows, const Index* which, const Index* counters, const unsigned* stratum_starts, VALUE* out,
     Word key, Index length, Index count
 ) {
     const Index k = blockIdx.x * (Index)blockDim.x + threadIdx.x;
@@ -24,7 +24,7 @@ extern "C" __global__ void shuffle(
     for (Index i = 0; i < length; ++i) {
         const Word word = scramble(state + ((i < half ? i : i - half) + 1) * GOLDEN);
         const Word fraction = i < half ? word & 0xffffffffULL : word >> 32;
-        const Index pick = firsts[i] + ((fraction * (i + 1 - firsts[i])) >> 32);
+        const Index pick = stratum_starts[i] + ((fraction * (i + 1 - stratum_starts[i])) >> 32);
         if (pick < i) out[i * count + k] = out[pick * count + k];
         out[pick * count + k] = source[i];
     }

@@ -8,10 +8,10 @@ import numpy as np
 
 from gpuperm_kernels.arrays import Array, beside, column_dots, inverse_root, namespace
 from gpuperm_kernels.limits import CANCELLATION
-from gpuperm_kernels.recipe import Recipe, Statistic
+from gpuperm_kernels.recipe import Readout, Recipe
 from gpuperm_kernels.stacked import diagonal
 from gpuperm_kernels.stacked.dosc import lanczos_scores, lapack_scores
-from gpuperm_kernels.stacked.pls import Kernel, no_vectors, pls
+from gpuperm_kernels.stacked.pls import KernelProduct, no_vectors, pls
 
 SOLVE_CONDITION = 1e9
 """A Gram matrix is used while its smallest eigenvalue is within this of the terms rounded in forming it."""
@@ -20,7 +20,7 @@ EIGH_CONDITION = 1e11
 
 
 def refit_unfiltered(
-    kernel: Kernel, responses: Array, readers: Array, recipe: Recipe, removed_squares: Array
+    kernel: KernelProduct, responses: Array, readers: Array, recipe: Recipe, removed_squares: Array
 ) -> tuple[Array, Array]:
     """Plain PLS needs only products with K, at any rank. `removed_squares` (m,) is what K had subtracted."""
     xp = namespace(readers)
@@ -34,7 +34,7 @@ def refit_gram(
     fitted: Array,
     readers: Array,
     recipe: Recipe,
-    statistic: Statistic,
+    statistic: Readout,
     start: Array | None,
     rounded: Array,
 ) -> tuple[Array, Array]:
@@ -62,14 +62,14 @@ def refit_gram(
     # A generic vector among the right-hand sides measures the inverse, which a near loss of rank blows up.
     generic = xp.broadcast_to(beside(gram, generic_vector(gram.shape[-1])), (*gram.shape[:-1], 1))
     fit = components.scores @ components.loadings
-    sides = xp.concat([generic, readers if statistic == Statistic.STUDENTIZED else fit], axis=-1)
+    sides = xp.concat([generic, readers if statistic == Readout.STUDENTIZED else fit], axis=-1)
     solved = _solve_symmetric(gram, sides)
     settled &= xp.sqrt(xp.sum(solved[..., 0] ** 2, axis=-1)) * rounded < SOLVE_CONDITION
     solved = solved[..., 1:]
-    if statistic == Statistic.STUDENTIZED:
+    if statistic == Readout.STUDENTIZED:
         return (solved * inverse_root(column_dots(solved, solved))).mT @ fit, settled
     return readers.mT @ (
-        solved if statistic == Statistic.BETA_B else components.duals @ components.loadings
+        solved if statistic == Readout.BETA_B else components.duals @ components.loadings
     ), settled
 
 
@@ -82,14 +82,14 @@ def _solve_symmetric(gram: Array, sides: Array) -> Array:
 
 
 def refit_factor(
-    factor: Array, responses: Array, readers: Array, recipe: Recipe, statistic: Statistic, cutoff: float
+    factor: Array, responses: Array, readers: Array, recipe: Recipe, statistic: Readout, cutoff: float
 ) -> Array:
     """From any F (m, n, c) with FF' = K that ends with the changed columns: as exact as a refit of X."""
     xp = namespace(factor)
     basis, singular_values, right = xp.linalg.svd(factor, full_matrices=False)
     in_range = xp.astype(singular_values > cutoff, xp.float64)[..., None]
     singular_values = in_range * singular_values[..., None]
-    if statistic == Statistic.BETA_A:
+    if statistic == Readout.BETA_A:
         readers = basis.mT @ readers
     else:  # the same, but with small entries exact enough to divide by the eigenvalues
         readers = singular_values * right[..., -readers.shape[-1] :]
@@ -104,7 +104,7 @@ def generic_vector(size: int) -> np.ndarray:
 def _refit_diagonal(
     singular_values: Array,
     recipe: Recipe,
-    statistic: Statistic,
+    statistic: Readout,
     fitted: Array,
     readers: Array,
     dosc_scores: Array | None = None,

@@ -1,7 +1,7 @@
 """The whole model, in the basis of X's left singular vectors, where K is diagonal."""
 
 from gpuperm_kernels.arrays import Array, column_dots, inverse_root, namespace
-from gpuperm_kernels.recipe import Recipe, Statistic
+from gpuperm_kernels.recipe import Readout, Recipe
 from gpuperm_kernels.stacked.dosc import exact_scores
 from gpuperm_kernels.stacked.pls import Components, no_vectors, opls_filter, orthonormalize, pls
 
@@ -39,11 +39,11 @@ def fit(
     return removed, pls(kernel, fitted, recipe.n_components, simpls=recipe.simpls, removed=removed)
 
 
-def read(singular_values: Array, components: Components, columns: Array, statistic: Statistic) -> Array:
+def read(singular_values: Array, components: Components, columns: Array, statistic: Readout) -> Array:
     """The statistic (..., s, q) of the columns of X whose coordinates are `columns` (..., d, s)."""
-    if statistic == Statistic.BETA_A:
+    if statistic == Readout.BETA_A:
         return columns.mT @ (components.duals @ components.loadings)
     solved = columns * inverse_root(singular_values**2) ** 2
-    if statistic == Statistic.STUDENTIZED:
+    if statistic == Readout.STUDENTIZED:
         solved = solved * inverse_root(column_dots(solved, solved))
     return solved.mT @ (components.scores @ components.loadings)

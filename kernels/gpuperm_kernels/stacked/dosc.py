@@ -6,7 +6,7 @@ import numpy as np
 from scipy.linalg.lapack import dsyevr
 
 from gpuperm_kernels.arrays import Array, beside, column_dots, inverse_root, namespace
-from gpuperm_kernels.stacked.pls import Kernel, orthonormalize, project_out
+from gpuperm_kernels.stacked.pls import KernelProduct, orthonormalize, project_out
 
 LANCZOS_RESIDUAL = 1e-12
 """Relative to the eigenvalue. The error of a score is this over the relative gap to the next one."""
@@ -46,7 +46,9 @@ def lapack_scores(gram: np.ndarray, fitted: np.ndarray, n_orthogonal: int) -> np
     return scores
 
 
-def lanczos_scores(kernel: Kernel, fitted: Array, start: Array, n_orthogonal: int) -> tuple[Array, Array]:
+def lanczos_scores(
+    kernel: KernelProduct, fitted: Array, start: Array, n_orthogonal: int
+) -> tuple[Array, Array]:
     """The scores by Lanczos steps from `start` (m, d, 1), and which of the m problems they settled."""
     xp = namespace(start)
     n_problems, size, n_responses = fitted.shape

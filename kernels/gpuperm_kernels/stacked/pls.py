@@ -6,7 +6,7 @@ from typing import NamedTuple, TypeAlias
 from gpuperm_kernels.arrays import Array, column_dots, inverse_root, namespace
 from gpuperm_kernels.limits import SPENT
 
-Kernel: TypeAlias = Callable[[Array], Array]
+KernelProduct: TypeAlias = Callable[[Array], Array]
 """v -> K v, on (..., d, k)."""
 
 DEPENDENT = 1e-20
@@ -54,7 +54,7 @@ def orthonormalize(vectors: Array) -> Array:
     return basis
 
 
-def leading_direction(kernel: Kernel, responses: Array) -> tuple[Array, Array]:
+def leading_direction(kernel: KernelProduct, responses: Array) -> tuple[Array, Array]:
     """The mix d of the responses with the longest X'd, scaled so that |X'd| = 1; and K d."""
     image = kernel(responses)
     if responses.shape[-1] > 1:
@@ -79,7 +79,7 @@ def next_score(score: Array, dual: Array, removed: Array, scores: Array, duals: 
 class LoadingSpace:
     """The span of some vectors X'v. Its dual vectors are kept orthonormal in the inner product of K."""
 
-    def __init__(self, kernel: Kernel, like: Array, removed: Array) -> None:
+    def __init__(self, kernel: KernelProduct, like: Array, removed: Array) -> None:
         self.kernel, self.removed = kernel, removed
         self.vectors = self.images = no_vectors(like)
 
@@ -95,7 +95,12 @@ class LoadingSpace:
 
 
 def pls(
-    kernel: Kernel, responses: Array, n_components: int, *, simpls: bool = True, removed: Array | None = None
+    kernel: KernelProduct,
+    responses: Array,
+    n_components: int,
+    *,
+    simpls: bool = True,
+    removed: Array | None = None,
 ) -> Components:
     """PLS of centred `responses` (..., d, q) on Z = (I - TT')X, with T the orthonormal scores `removed`.
 
@@ -119,7 +124,7 @@ def pls(
     return Components(scores, duals, directions, xp.concat(loadings, axis=-2))
 
 
-def opls_filter(kernel: Kernel, responses: Array, n_orthogonal: int) -> tuple[Array, Array]:
+def opls_filter(kernel: KernelProduct, responses: Array, n_orthogonal: int) -> tuple[Array, Array]:
     """O-PLS: the orthonormal orthogonal scores (..., d, k), and the duals of their unit weights.
 
     Each weight vector is the part of the first PLS loading that lies outside the span of X'Y.

@@ -1,0 +1,47 @@
+"""Fold changes between two classes. They mean something only if the scale of X is known."""
+
+import numpy as np
+
+from gpuperm.data.matrix import Matrix
+
+LOG_BASES = {"log2": 2.0, "log10": 10.0, "ln": float(np.e)}
+
+LARGEST_LOG = 100.0
+"""No measurement has a logarithm this large."""
+
+UNKNOWN_SCALE = (
+    "There are no fold changes, because the values could be logarithms or not. To get them, say which with "
+    "measured_as (--measured-as): linear, log2, log10 or ln."
+)
+
+
+def check_not_logged_twice(measured_as: str, prepared_as: str | None) -> None:
+    if prepared_as == "log2" and measured_as in ("log10", "ln"):
+        raise ValueError(
+            f'measured_as is "{measured_as}", but gpuperm took the logarithm of these values as well. '
+            "Leave out one of the two."
+        )
+
+
+def known_scale(measured_as: str, prepared_as: str | None, matrix: Matrix) -> str | None:
+    """From what `prepare` did, from what the user says, or else from the size of the values."""
+    if prepared_as in ("log2", "other"):
+        return prepared_as
+    if measured_as != "auto":
+        return measured_as
+    # A quartile, so that a stray column of ages or weights beside logged features does not decide.
+    return "linear" if np.quantile(matrix.magnitudes[matrix.usable], 0.75) > LARGEST_LOG else prepared_as
+
+
+def log2_fold_changes(scale: str | None, matrix: Matrix, differences: np.ndarray, share: float) -> np.ndarray:
+    """For the usable features, from the `differences` of the class means and the positive class's `share`.
+
+    Of logarithms it is the ratio of the geometric means. It is NaN where it has no meaning.
+    """
+    if scale in LOG_BASES:
+        return differences * np.log2(LOG_BASES[scale])
+    means = matrix.means[matrix.usable]
+    both = means + np.outer([-share, 1 - share], differences)
+    is_ratio = (scale == "linear") & (matrix.lowest[matrix.usable] >= 0) & (both > 1e-12 * means)
+    negative, positive = np.log2(np.where(is_ratio, both, np.nan))
+    return positive - negative

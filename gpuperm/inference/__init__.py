@@ -1,1 +1,0 @@
-"""Permutation designs, counting, stopping and corrections."""

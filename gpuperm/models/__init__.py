@@ -1,0 +1,1 @@
+"""Which model is meant, and which statistics of it can be tested."""

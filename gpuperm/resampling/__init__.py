@@ -1,0 +1,1 @@
+"""The feature test's nulls, and how their draws become p-values and decisions."""

@@ -1,0 +1,86 @@
+"""The marginal test: each feature on its own, against permutations of the responses."""
+
+import numpy as np
+
+from gpuperm.data.permutations import Permutations, permuted_columns
+from gpuperm.execution.batches import SHUFFLE_FLOPS, Cost
+from gpuperm_kernels.arrays import Array, namespace, row_squares
+from gpuperm_kernels.columns import Columns
+from gpuperm_kernels.device import Device
+from gpuperm_kernels.nuisance import Nuisance
+
+LEAST_VARIANCE = 1e-7
+"""A slope's variance counts as at least this over n, so that perfect fits tie despite rounding error."""
+
+
+class MarginalNull:
+    """Each feature's slope on a response over its HC2 standard error, which for two classes is Welch's t.
+
+    With `equal_variance` the statistic is the plain correlation, which is not valid for a difference of
+    means when the classes differ in spread.
+    """
+
+    def __init__(
+        self,
+        columns: Columns,
+        responses: np.ndarray,
+        nuisance: Nuisance,
+        permutations: Permutations,
+        equal_variance: bool,
+    ) -> None:
+        self.columns, self.permutations, self.equal_variance = columns, permutations, equal_variance
+        self.responses = y = responses / np.linalg.norm(responses, axis=0)
+        self.free_shares = nuisance.free_shares
+        weighted = _hc2_weights(y, self.free_shares) * y
+        self.weighted_squares = np.sum(weighted * y, axis=0)
+        # For two classes the weighted response is a multiple of the response, which saves a product.
+        rest = nuisance.residuals(weighted - self.weighted_squares * y)
+        self.is_two_valued = np.linalg.norm(rest, axis=0) < 1e-13 * self.weighted_squares
+        n_samples, n_responses = responses.shape
+        n_products = 1 if equal_variance else 2 if self.is_two_valued.all() else 3
+        self.cost = Cost(
+            per_draw=SHUFFLE_FLOPS * n_samples * n_responses * n_products,
+            per_feature=SHUFFLE_FLOPS * n_samples * n_products,
+            per_value=(2 * n_samples + 50) * n_responses * n_products,
+            draw_size=n_samples * (n_responses + n_products - 1),
+            feature_size=n_samples * n_products,
+            value_size=n_responses + 3 * (n_products - 1),
+        )
+
+    def draw(self, device: Device, features: np.ndarray, start: int, stop: int) -> Array:
+        permuted = permuted_columns(device, self.permutations, self.responses, start, stop)
+        return self.read(device, features, permuted)
+
+    def read(self, device: Device, features: np.ndarray, responses: list[Array]) -> Array:
+        """The statistic for these rearrangements of the responses, each samples x draws."""
+        rows = self.columns.take(features)
+        rows /= np.sqrt(row_squares(rows))[:, None]
+        rows = device.upload(rows)
+        values = [rows @ y for y in responses]
+        if not self.equal_variance:
+            squares = rows * rows
+            for response, (slopes, y) in enumerate(zip(values, responses, strict=True)):
+                slopes /= self._standard_errors(device, rows, squares, slopes, y, response)
+        return values[0][:, None] if len(values) == 1 else namespace(rows).stack(values, axis=1)
+
+    def _standard_errors(
+        self, device: Device, rows: Array, squares: Array, slopes: Array, y: Array, response: int
+    ) -> Array:
+        """The root of Σ g (x - slope y)², expanded into matrix products with x and x²."""
+        xp, weights = namespace(y), _hc2_weights(y, device.resident(self.free_shares))
+        variances = squares @ weights
+        explained = slopes * float(self.weighted_squares[response])
+        if not self.is_two_valued[response]:
+            weights *= y
+            explained = xp.subtract(2 * (rows @ weights), explained, out=explained)
+        explained *= slopes
+        variances -= explained
+        return xp.sqrt(xp.maximum(variances, LEAST_VARIANCE / len(y), out=variances), out=variances)
+
+
+def _hc2_weights(y: Array, free_shares: Array) -> Array:
+    """g = y² / (1 - leverage), for y of unit length. A block's mean leaves its samples the `free_shares`."""
+    xp, squares = namespace(y), y * y
+    rest = xp.subtract(free_shares, squares)
+    squares /= xp.maximum(rest, 1e-6, out=rest)
+    return squares

@@ -1,0 +1,1 @@
+"""Refits of one factored X: a file for each thing that is permuted."""

@@ -1,0 +1,146 @@
+"""Refits after one column is permuted: the fused loop, and the stacked core for what it leaves."""
+
+import numpy as np
+
+from gpuperm_kernels.arrays import Array, namespace
+from gpuperm_kernels.columns import feature_chunks, hold
+from gpuperm_kernels.device import Device
+from gpuperm_kernels.plan import ColumnBatch, ColumnFrame, Plan, secular_starts
+from gpuperm_kernels.refits.observed import Observed, RotatedColumns
+from gpuperm_kernels.refits.pool import Pool
+from gpuperm_kernels.refits.subset import SubsetRefits
+from gpuperm_kernels.refits.subset_routes import Change
+
+LEAST_SLACK = 1e-6
+"""Below this, 1 - x'K⁺x has lost too many digits, and the slack is summed over the other columns."""
+
+
+class ColumnRefits:
+    def __init__(self, pool: Pool) -> None:
+        self.pool = pool
+        self.slack = column_slack(pool.observed, pool.features)
+        self.coordinates = hold(RotatedColumns(pool.observed), pool.features)
+        n_uncut = count_uncut(pool.observed, self.slack)
+        self.frame = column_frame(pool.observed, n_uncut)
+        plan = Plan.of(pool.observed.recipe, pool.statistic, n_uncut)
+        self.plan = plan._replace(
+            cuts=int(len(self.frame.cut_starts) > 0), n_extra=min(pool.observed.n_outside, 1)
+        )
+        self.general = SubsetRefits(pool)
+
+    def __call__(self, device: Device, members: np.ndarray, permutations: Array) -> Array:
+        """Statistics (members, q, draws) of the pool's `members` under `permutations` (draws, n; int32)."""
+        columns = self.pool.columns.take(members)
+        values = self.fused(device, members, columns, permutations)
+        xp = namespace(values)
+        if bool(xp.isfinite(xp.sum(values))):
+            return values
+        values, permutations = device.download(values), device.download(permutations)
+        places, draws = np.nonzero(~np.isfinite(values).all(axis=1))
+        size = max(1, device.batch_values // self.general.values_per_refit(1))
+        for first in range(0, len(places), size):
+            place, draw = places[first : first + size], draws[first : first + size]
+            new = columns[place[:, None], permutations[draw]]
+            values[place, :, draw] = self.stacked(device, members[place], columns[place], new)
+        return device.upload(values)
+
+    def stacked(self, device: Device, members: np.ndarray, old: np.ndarray, new: np.ndarray) -> np.ndarray:
+        """Statistics (m, q) from the stacked core, when each member goes from its row of `old` to `new`."""
+        arrays = old, np.arange(len(old))[:, None], new[:, None]
+        return self.general(device, Change(members[:, None], *map(device.upload, arrays)))[:, 0]
+
+    def fused(self, device: Device, members: np.ndarray, columns: np.ndarray, permutations: Array) -> Array:
+        """The same from the fused loop alone: NaN where it does not settle."""
+        slack = self.slack[members]
+        factorization = self.pool.observed.factorization
+        padding = [(0, 0), (0, len(self.frame.eigenvalues) - factorization.rank)]
+        coordinates = np.pad(self.coordinates.take(members), padding)
+        gains, probes = np.ones(len(members)), np.zeros_like(coordinates)
+        if (fixed := self.pool.fixed_filter) is not None:
+            shares = (fixed.weights[members] * fixed.loadings[members]).sum(axis=1)
+            gains = 1 - shares
+            probes = shares[:, None] * coordinates - np.pad(
+                fixed.weights[members] @ (fixed.images @ factorization.vectors), padding
+            )
+        batch = ColumnBatch(
+            *map(device.upload, (columns, coordinates, np.square(columns).sum(axis=1), slack, gains, probes))
+        )
+        values = device.refit_columns(
+            ColumnFrame(*map(device.resident, self.frame)), batch, permutations, self.plan
+        )
+        if np.isnan(slack).any():
+            values = values + device.upload(0 * slack[:, None, None])
+        return values
+
+
+def column_frame(observed: Observed, n_uncut: int) -> ColumnFrame:
+    vectors, eigenvalues = observed.factorization.vectors, observed.factorization.eigenvalues
+    basis, limits, n_extra = [vectors], (1e-10, 1e-4), min(observed.n_outside, 1)
+    if n_extra:
+        basis.append(observed.responses - vectors @ observed.fitted)
+    if 0 < observed.n_outside <= max(16, len(vectors) // 8):
+        # Little of a column then lies outside, and |x|² - |U'x|² would lose its digits.
+        known = np.hstack([vectors, observed.nuisance.as_columns()])
+        basis.append(np.linalg.qr(known, mode="complete")[0][:, known.shape[1] :])
+        limits = (1e-20, 1e-10)
+    removed, size = observed.removed, len(eigenvalues) + n_extra
+    starts = secular_starts(
+        eigenvalues,
+        np.arange(removed.shape[1]),
+        eigenvalues @ removed**2,
+        np.abs(removed).argmax(axis=0),
+        observed.fitted.shape[1] + 1,
+    )
+    # The last eigenvalue is 0 in every refit of tall X of full rank.
+    cut = np.arange(n_uncut, size - (n_extra and len(eigenvalues) == observed.columns.shape[1]))
+    padded = np.pad(eigenvalues, (0, n_extra), constant_values=observed.factorization.ridge)
+    shifts = (padded[cut] + np.r_[2 * padded[0], padded][cut]) / 2
+    return ColumnFrame(
+        basis=np.ascontiguousarray(np.concatenate([part.T for part in basis])),
+        eigenvalues=padded,
+        inverses=1 / np.where(padded > 0, padded, np.inf),
+        fitted=np.ascontiguousarray(np.pad(observed.fitted.T, [(0, 0), (0, n_extra)])),
+        starts=starts,
+        cut_starts=secular_starts(padded, cut, shifts, cut, 1),
+        limits=np.array([*limits, (observed.recipe.tol or 0) ** 2]),
+    )
+
+
+def count_uncut(observed: Observed, slack: np.ndarray) -> int:
+    """How many of the largest singular values stay above `tol` in every refit of columns with that slack."""
+    eigenvalues, size = (
+        observed.factorization.eigenvalues,
+        observed.factorization.rank + min(observed.n_outside, 1),
+    )
+    if not observed.recipe.cuts:
+        return size
+    # Without the column, an eigenvalue falls by one place at most, and to no less than its slack's share.
+    lowest = np.maximum(np.append(eigenvalues[1:], 0), np.nanmin(slack, initial=1) * eigenvalues)
+    return int(np.count_nonzero(lowest > (observed.recipe.tol or 0) ** 2))
+
+
+def column_slack(observed: Observed, features: np.ndarray) -> np.ndarray:
+    """The slack 1 - x'K⁺x of those columns, which says how well the others can stand in for each.
+
+    It is 0 if X loses rank without the column, and NaN if the fused loop cannot refit it.
+    """
+    factorization = observed.factorization
+    if factorization.rank == observed.columns.shape[1] and not factorization.ridge:
+        return np.zeros(len(features))
+    slack = 1 - observed.coordinate_norms(features, 1 / factorization.singular_values) ** 2
+    for part in feature_chunks(np.flatnonzero(slack < LEAST_SLACK), observed.columns.shape[0]):
+        slack[part] = _small_slack(observed, features[part]) / (1 - slack[part])
+    if observed.recipe.cuts and observed.n_outside:  # only some columns would have an eigenvalue of 0
+        slack[slack == 0] = np.nan
+    return slack
+
+
+def _small_slack(observed: Observed, features: np.ndarray) -> np.ndarray:
+    """slack (1 - slack), which is the sum of squares of the other columns and the ridge along K⁺x."""
+    columns, factorization = observed.columns, observed.factorization
+    directions = factorization.vectors @ (observed.coordinates(features) / factorization.eigenvalues).T
+    lengths = np.square(directions).sum(axis=0)
+    squares = factorization.ridge * lengths
+    for others in feature_chunks(np.arange(columns.shape[1]), columns.shape[0]):
+        squares += np.square((columns.take(others) @ directions) * (others[:, None] != features)).sum(axis=0)
+    return np.where(factorization.ridge or squares > factorization.cutoff**2 * lengths, squares, 0)
