@@ -27,6 +27,9 @@ from gpuperm_kernels.refits.pool import make_pool
 MOST_DRAWS = 10**11
 ROUNDING = 1e-12
 
+MANY_FEATURES = 100
+"""With fewer, the far tail decides little, and the p-values of an enumeration are left as they are."""
+
 
 class RefitTest(NamedTuple):
     """Arrays are usable features x responses. `scale` takes the `statistic` to the scale of `coef`."""
@@ -45,7 +48,7 @@ def marginal_test(
     null = MarginalNull(columns, fitted.responses, nuisance, permutations, options.equal_variance)
     values = _as_observed(null.read, null.responses, columns.shape[1])
     floors: np.ndarray | float = 0.0
-    if is_classes and not options.equal_variance and not permutations.count:
+    if is_classes and not options.equal_variance and (len(values) >= MANY_FEATURES or not permutations.count):
         level = options.alpha / lone_factor(options.correction, values.size)
         floors = tail_floors(columns, null.responses, nuisance.free_shares, values, level)
     limits = DrawLimits(np.full(len(values), permutations.count), options.count, MARGINAL_EXCEEDANCES)

@@ -15,11 +15,15 @@ from gpuperm.models.statistics import statistic_named
 from gpuperm.options import FeatureOptions
 from gpuperm_kernels.columns import HELD_VALUES
 from gpuperm_kernels.draws import independent_responses
-from gpuperm_kernels.factorization import decompose
+from gpuperm_kernels.factorization import Factorization, decompose
+from gpuperm_kernels.recipe import Readout
 from gpuperm_kernels.refits.observed import Observed
 
 WIDE_COMPONENTS = 4
 """With fewer, the studentized coefficient selects most of what correlates with a cause in a spectrum."""
+
+NEAR_DUPLICATE = 0.2
+"""Two samples count as such if their contrast is below this share of the median singular value."""
 
 VALUES_PER_TEST = 200
 """Counts, quantiles and result columns, with the copies made of them."""
@@ -56,7 +60,7 @@ def read_feature_test(
 def fit_feature_model(
     dataset: Dataset, design: Design, model: ModelSpecification, options: FeatureOptions
 ) -> FeatureModel:
-    response = dataset.response
+    response, fewest = dataset.response, max(2, len(dataset.response.classes) - 1)
     _check_memory(dataset, len(design.unit_starts))
     responses = design.residualize(design.per_unit(response.values) * response.unit)
     if response.is_autoscaled(model.scale_y):
@@ -66,23 +70,42 @@ def fit_feature_model(
     (n_units, n_features), n_directions = matrix.columns.shape, design.nuisance.n_directions
     factorization = decompose(matrix.columns, n_units - n_directions, matrix.offsets[model.scale])
 
-    statistic, is_wide = options.statistic, n_features >= n_units
-    if statistic == "auto":
-        obstacle = statistic_named("studentized").obstacle(model, options.null, options.refit_osc)
-        statistic = "studentized" if is_wide and obstacle is None else "beta_b"
-    if model.filter == "dosc" and model.n_components is None:
-        is_deep = statistic == "studentized" and is_wide and model.ridge != 0 and not model.is_automatic
-        deepest = min(WIDE_COMPONENTS, factorization.rank - model.n_orthogonal) if is_deep else 0
-        model = replace(model, n_components=max(2, len(response.classes) - 1, deepest))
+    if model.filter == "dosc" and model.n_components is None and model.is_automatic:
+        model = replace(model, n_components=fewest)
     if model.is_automatic:  # chosen once: that looks at y, which the marginal test makes harmless
         n_components, n_orthogonal = choose_counts(dataset, model)
         model = replace(model, n_components=n_components, n_orthogonal=n_orthogonal)
+    ridges = model.recipe(1, model.n_orthogonal).ridges
+    statistic, is_wide = options.statistic, n_features >= n_units
+    if statistic == "auto":
+        statistic = "moderated" if ridges else "studentized"
+        if (
+            not is_wide
+            or statistic_named(statistic).obstacle(model, options.null, options.refit_osc)
+            or _has_near_duplicates(factorization.with_ridge(independent, n_directions, ridges), design)
+        ):
+            statistic = "beta_b"
+    if model.filter == "dosc" and model.n_components is None:
+        is_deep = is_wide and ridges and statistic_named(statistic).readout == Readout.STUDENTIZED
+        deepest = min(WIDE_COMPONENTS, factorization.rank - model.n_orthogonal) if is_deep else 0
+        model = replace(model, n_components=max(fewest, deepest))
 
     n_responses = len(response_map)
     recipe = model.cheapest_recipe(model.n_components or n_responses, model.n_orthogonal, n_responses)
     check_fits(recipe, factorization.singular_values, n_responses)
     observed = Observed(matrix.columns, factorization, independent, recipe, design.nuisance)
     return FeatureModel(matrix, observed, responses, response_map, model, statistic)
+
+
+def _has_near_duplicates(factorization: Factorization, design: Design) -> bool:
+    """Copies with the same response leave the ridge small, and then their difference dominates |K⁺x|."""
+    scores, starts = factorization.vectors * factorization.singular_values, design.strata.starts
+    gram = scores @ scores.T
+    halves = np.diag(gram) / 2
+    is_near = (
+        halves[:, None] + halves - gram < (NEAR_DUPLICATE * np.median(factorization.singular_values)) ** 2
+    )
+    return bool(np.triu(is_near & (starts[:, None] == starts), 1).any())
 
 
 def _check_together(model: ModelSpecification, options: FeatureOptions, n_responses: int) -> None:

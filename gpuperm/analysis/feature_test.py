@@ -66,12 +66,14 @@ def feature_test(
     y
         Numbers, class labels, or several numeric columns. A pandas y is joined to a pandas X by index.
     model
-        An `OPLSR` (the default), `PLS`, `OPLS`, `PLSDA` or `OPLSDA`. Only its parameters are read. Counts
-        that are ``"auto"`` are chosen once, by cross-validation.
+        An `OPLSR`, `PLS`, `OPLS`, `PLSDA` or `OPLSDA`. Only its parameters are read, and counts that are
+        ``"auto"`` are chosen once, by cross-validation. The default is OPLSR with 2 predictive components,
+        or with 4 for a studentized or moderated statistic on wide X.
     statistic
-        ``"studentized"`` (beta_b over its standard error), ``"beta_b"``, ``"beta_a"``, or with the
-        response null ``"vip"``. ``"auto"`` is the first for wide X with DOSC refitted and uncut;
-        otherwise beta_b.
+        ``"studentized"`` (beta_b over its standard error), ``"moderated"`` (the same, without the penalty
+        for features that repeat each other), ``"beta_b"``, ``"beta_a"``, or with the response null
+        ``"vip"``. For wide X without near-duplicate samples ``"auto"`` is moderated, or studentized if the
+        model has no ridge; otherwise it is beta_b.
     null
         What each refit permutes: one ``"feature"``, a ``"subset"`` of those past the filter, or the
         ``"response"``.

@@ -331,7 +331,7 @@ class ModelResult(Result):
         members = self.y.sum(axis=0)
         sizes = [len(self.y) - members[0], members[0]] if len(self.classes) == 2 else members
         each = zip(self.class_errors, sizes, self.classes, strict=True)
-        errors = ", ".join(f"{round(wrong, 1):g} of {size:g} {name}" for wrong, size, name in each)
+        errors = ", ".join(f"{round(wrong, 1):g} of {size:g} in {name}" for wrong, size, name in each)
         return f"Misclassified when held out: {errors}. The balanced error rate is {self.balanced_error:.1%}."
 
     def to_frame(self) -> pd.DataFrame:

@@ -49,7 +49,7 @@ class Analysis:
             heading("Model")
             say(verdict)
             return replace(features, notes=(*features.notes, verdict)), None
-        summary.show_model(verdict, features.notes)
+        summary.show_model(verdict, features)
         return features, verdict
 
     def test_model(self, estimator: Any, validation: Given) -> ModelResult:

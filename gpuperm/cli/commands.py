@@ -123,7 +123,7 @@ def model(
     study = load(reading, preparation, model, validation.get("cv"))
     analysis = Analysis(study, name, model, shared | running, scheduler, output)
     verdict = analysis.test_model(analysis.model_to_validate(model), validation)
-    summary.show_model(verdict, ())
+    summary.show_model(verdict)
     analysis.write(_typed(context), None, verdict, inputs)
 
 

@@ -1,6 +1,5 @@
 """What the commands print."""
 
-from collections.abc import Collection
 from dataclasses import replace
 
 import numpy as np
@@ -32,6 +31,11 @@ def show_features(result: FeatureResult, annotations: pd.DataFrame | None) -> No
             say(f"{name}: {listing(bands, _MOST_INTERVALS)}")
     if len(rows := result.strongest()):
         _show_top(result, rows, annotations)
+    if result.n_associated and not result.n_selected:
+        say(
+            "None is selected: each associated feature differs with the response, but the model does as well "
+            "without any single one of them. That is usual in a broad band, or among many correlated features."
+        )
     say(*result.notes)
 
 
@@ -46,10 +50,16 @@ def _show_top(result: FeatureResult, rows: np.ndarray, annotations: pd.DataFrame
     show_table(["feature", *shown.columns], shown.itertuples())
 
 
-def show_model(result: ModelResult, said: Collection[str]) -> None:
-    """Without the notes that were `said` already."""
+def show_model(result: ModelResult, features: FeatureResult | None = None) -> None:
+    """Without the notes that the summary of the `features` gave."""
     heading("Model")
+    said = () if features is None else features.notes
     say(repr(replace(result, notes=tuple(note for note in result.notes if note not in said))))
+    if features is not None and not features.n_associated and result.significant and result.q2 > 0:
+        say(
+            "The model predicts although no feature is associated. The signal is then in a combination of "
+            "features, each of which is too weak, or too masked by other variation, to show it alone."
+        )
 
 
 def show_layers(network: Network, result: FeatureResult) -> None:

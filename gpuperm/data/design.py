@@ -26,6 +26,7 @@ _IDENTICAL = (
     "Samples {} are identical to another sample. Such duplicates stay in one fold, and those with the same "
     "response move together and count once."
 )
+_ELSEWHERE = "Samples {} repeat a sample of another block, and were left out."
 
 
 @dataclass(frozen=True)
@@ -107,10 +108,14 @@ def make_design(dataset: Dataset, seed: int, join_identical: bool, folds: np.nda
         notes.append(f"y is constant within each of the {n_groups} groups, so groups move whole.")
     table = pd.DataFrame({"row": order, "block": blocks, "group": linked(groups, copies), "unit": groups})
     if settings["grouping"] != "whole":
-        table["unit"] = (
-            pd.factorize(tie_codes(np.column_stack([twins, blocks])))[0] if is_repeated.any() else singles
-        )
-    if settings["grouping"] == "whole" or table["unit"].max() < len(table) - 1:
+        table["unit"] = pd.factorize(twins)[0]
+    if is_repeated.any() and settings["grouping"] != "whole":
+        # A copy in another block could not move with the first, and would count as a second sample.
+        is_elsewhere = table["block"] != table["block"].groupby(twins).transform("first")
+        if is_elsewhere.any():
+            notes.append(_ELSEWHERE.format(some(dataset.names[order[is_elsewhere]], 8)))
+            table = table[~is_elsewhere].assign(unit=pd.factorize(twins[~is_elsewhere])[0])
+    if settings["grouping"] == "whole" or table["unit"].max() < len(order) - 1:
         design = _of_whole_units(dataset, table, seed, settings, notes)
     else:
         by_block = np.argsort(blocks, kind="stable")

@@ -29,8 +29,12 @@ def known_scale(measured_as: str, prepared_as: str | None, matrix: Matrix) -> st
         return prepared_as
     if measured_as != "auto":
         return measured_as
-    # A quartile, so that a stray column of ages or weights beside logged features does not decide.
-    return "linear" if np.quantile(matrix.magnitudes[matrix.usable], 0.75) > LARGEST_LOG else prepared_as
+    return prepared_as or scale_by_size(matrix.magnitudes[matrix.usable])
+
+
+def scale_by_size(magnitudes: np.ndarray) -> str | None:
+    """From a quartile of the features' largest values, so that a stray column of ages does not decide."""
+    return "linear" if np.quantile(magnitudes, 0.75) > LARGEST_LOG else None
 
 
 def log2_fold_changes(scale: str | None, matrix: Matrix, differences: np.ndarray, share: float) -> np.ndarray:

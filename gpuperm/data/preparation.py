@@ -9,6 +9,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from gpuperm.data.dataset import with_names
+from gpuperm.data.fold_changes import scale_by_size
 from gpuperm.data.history import History
 from gpuperm.data.missing import MIN_OBSERVED, empty_rows, fill_values
 from gpuperm.options import ModelOptions, PreparationOptions
@@ -138,7 +139,9 @@ def prepare(
 
     values[:, ~usable] = raw[:, ~usable]
     prepared = pd.DataFrame(values, frame.index, frame.columns, copy=False)
-    scale = "other" if snv or derivative else "log2" if log else "linear" if normalize else None
+    scale = (
+        "other" if snv or derivative else "log2" if log else scale_by_size(np.nanmax(raw[:, usable], axis=0))
+    )
     History(scale, n_missing, status, dilutions, empty_rows(raw)).attach(prepared)
     return Prepared(X=prepared, n_missing=n_missing, status=status, steps=tuple(steps))
 

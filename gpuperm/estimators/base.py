@@ -51,6 +51,9 @@ class LatentModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Preprocessi
             counts = choose_counts(collect(X, values, as_classes=self._reads_classes), model)
         n_components, n_orthogonal = self._feasible_counts(*counts, responses.rank, scaled.n_varying)
         fit = fit_recipe(scaled, responses, model.recipe(n_components, n_orthogonal))
+        if fit.ridge:  # the plane that describes X is that of the scores as the ridge has shrunk them
+            loadings = scaled.products(np.linalg.pinv(fit.factors.scores)).T
+            fit = fit._replace(factors=fit.factors._replace(loadings=loadings))
         factors = fit.factors
 
         self.n_components_, self.n_orthogonal_, self.ridge_ = n_components, n_orthogonal, fit.ridge
@@ -95,7 +98,9 @@ class LatentModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Preprocessi
 
     def _set_summaries(self, X: Scaled, responses: ScaledResponses, fit: Fit) -> None:
         fitted_squares = explained_by(self.x_scores_, self.y_loadings_, responses.values.T @ self.x_scores_)
-        self.r2x_components_ = fit.x_explained / X.squares.sum()
+        scores, loadings = fit.factors.scores, fit.factors.loadings
+        self._x_products = loadings @ (scores.T @ scores)
+        self.r2x_components_ = explained_by(scores, loadings, self._x_products) / X.squares.sum()
         self.r2y_components_ = np.zeros_like(self.r2x_components_)
         self.r2y_components_[self.n_orthogonal_ :] = fitted_squares / sums_of_squares(responses.values).sum()
         self.r2x_, self.r2y_ = float(self.r2x_components_.sum()), float(self.r2y_components_.sum())
@@ -143,8 +148,8 @@ class LatentModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Preprocessi
         check_count("component", component, 0)
         if component >= self.n_components_:
             raise ValueError(f"component counts from 0 and must be below {self.n_components_}.")
-        score, loading = self.x_scores_[:, component], self.x_loadings_[:, component]
-        values = importance.s_plot(score, loading, self._feature_squares)
+        products = self._x_products[:, self.n_orthogonal_ + component]
+        values = importance.s_plot(self.x_scores_[:, component], products, self._feature_squares)
         return pd.DataFrame(values, index=getattr(self, "feature_names_in_", None)).rename_axis("feature")
 
     def hotelling_t2(self, X: Any) -> np.ndarray:

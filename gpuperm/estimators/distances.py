@@ -39,8 +39,11 @@ class Plane:
         return len(self.residuals), int(self.factors.scores.any(axis=0).sum())
 
     def hotelling_t2(self, X: np.ndarray) -> np.ndarray:
-        variances = self.factors.scores.var(axis=0, ddof=1)
-        return ratio((X @ self.factors.rotations) ** 2, variances).sum(axis=1)
+        sd = self.factors.scores.std(axis=0, ddof=1)
+        training, scores = ratio(self.factors.scores, sd), ratio(X @ self.factors.rotations, sd)
+        return (len(training) - 1) * sums_of_squares(
+            np.linalg.pinv(np.linalg.qr(training, mode="r")).T @ scores.T
+        )
 
     def hotelling_t2_limit(self, alpha: float, new_samples: bool) -> float:
         check_share("alpha", alpha)

@@ -41,7 +41,6 @@ class Fit(NamedTuple):
 
     y_loadings, filtered_rotations : of the predictive components. The second apply to the filtered X.
     x_squares, y_squares : what each component accounts for before a ridge shrinks it, which VIP weighs by.
-    x_explained : by how much each component lowers the sum of squares of X.
     ridge : as a share of the mean eigenvalue of XX'.
     """
 
@@ -50,7 +49,6 @@ class Fit(NamedTuple):
     filtered_rotations: np.ndarray
     x_squares: np.ndarray
     y_squares: np.ndarray
-    x_explained: np.ndarray
     ridge: float
 
 
@@ -115,15 +113,14 @@ def fit_recipe(X: Scaled, responses: ScaledResponses, recipe: Recipe) -> Fit:
     filtered = predictive.rotations
     if recipe.n_orthogonal:
         filtered = rotations_of(predictive.weights, predictive.loadings)[:n_features]
-    x_squares = x_explained = sums_of_squares(factors.scores) * sums_of_squares(factors.loadings[:n_features])
+    x_squares = sums_of_squares(factors.scores) * sums_of_squares(factors.loadings[:n_features])
     if ridge:  # samples have no values in the ridge's columns, so their scores come from X alone
         weights, loadings, rotations = (
             part[:n_features] for part in (factors.weights, factors.loadings, factors.rotations)
         )
         factors = Factors(weights, X.centred @ (rotations * X.factor[:, None]), loadings, rotations)
-        x_explained = explained_by(factors.scores, loadings, X.products(factors.scores.T).T)
     mean_eigenvalue = X.squares.sum() / (len(Y) - 1)
-    return Fit(factors, y_loadings, filtered, x_squares, y_squares, x_explained, ridge / mean_eigenvalue)
+    return Fit(factors, y_loadings, filtered, x_squares, y_squares, ridge / mean_eigenvalue)
 
 
 def _signs(Y: np.ndarray, scores: np.ndarray, loadings: np.ndarray, n_orthogonal: int) -> np.ndarray:

@@ -31,9 +31,8 @@ def contributions(beta: np.ndarray, X: Scaled, responses: ScaledResponses) -> np
     return (beta.T / y_ranges).T * (np.ptp(X.centred, axis=0) * X.factor)
 
 
-def s_plot(score: np.ndarray, loading: np.ndarray, squares: np.ndarray) -> dict[str, np.ndarray]:
-    """Each feature's covariance and correlation with `score`; `squares` are the features' sums of squares."""
-    products = loading * (score @ score)
+def s_plot(score: np.ndarray, products: np.ndarray, squares: np.ndarray) -> dict[str, np.ndarray]:
+    """Each feature's covariance and correlation with `score`, from X' score and its sum of squares."""
     return {
         "covariance": products / (len(score) - 1),
         "correlation": ratio(products, np.sqrt(squares * (score @ score))),

@@ -88,6 +88,27 @@ def test_feature_null(shape, model, response, statistic, refit_osc):
     assert_allclose(bare, null.squeeze(), atol=1e-10)
 
 
+def test_the_moderated_statistic_caps_the_standard_error_at_that_of_a_shuffled_copy():
+    X, y = example((40, 60))
+    X[:, :8] = X[:, :1] + 0.05 * X[:, 8:16]
+    model = OPLSR(4, ridge=1e-3)
+    result = feature_test(X, y, model, statistic="moderated", n_permutations=N_DRAWS, filter_alpha=1)
+    Z, Y = textbook.prepared(X, y, model)
+    kernel = Z @ Z.T + textbook.ridge(Z, Y, model) * np.eye(40)
+    own = np.linalg.norm(np.linalg.solve(kernel, Z), axis=0)
+    shuffled = [np.linalg.solve(kernel + np.outer(b, b), b) for b in Z[drawn(Stream.COLUMN, 999, 40), 0]]
+    cap = np.median(np.linalg.norm(shuffled, axis=1))
+    used = result.coef / result.statistic
+    assert (own < 0.9 * cap).any()
+    assert (own > 1.1 * cap).any()
+    assert_allclose(used[own < 0.9 * cap], own[own < 0.9 * cap])
+    assert_allclose(used[own > 1.1 * cap], cap, rtol=0.1)  # the cap comes from a first-order formula
+    null = textbook.column_null(
+        Z, Y, model, drawn(Stream.COLUMN, N_DRAWS, 40), "studentized", features=[0, 9]
+    )
+    assert_allclose(result.p_permutation[[0, 9]], textbook.sampled_p(null[..., 0], result.statistic[[0, 9]]))
+
+
 @SHAPES
 @COLUMN_CASES
 def test_subset_null(shape, model, response, statistic, refit_osc):

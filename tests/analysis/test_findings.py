@@ -48,7 +48,8 @@ def test_near_duplicates_in_srbct_are_named_and_refitted_exactly(shared):
     X, known = load(shared, "srbct")
     X, y, model = np.log(X), known["class"].to_numpy(str), OPLSR(3)
     result = feature_test(X, y, n_permutations=19, filter_alpha=0.001)
-    assert "Samples '10', '18', '19', '73' are duplicates" in result.notes[-1]
+    assert "Samples '10', '18', '19', '73' are near-duplicates" in result.notes[0]
+    assert result.settings["statistic"] == "beta_b"
     orders = drawn(Stream.COLUMN, 2, len(X))
     expected = textbook.column_null(
         *textbook.prepared(X.to_numpy(), y, model), model, orders, "studentized", True, [0]
@@ -68,12 +69,11 @@ def test_other_real_tables_have_no_near_duplicates(shared, name):
 @pytest.mark.parametrize(
     ("distance", "options", "is_noted"),
     [
-        (0, {}, True),
         (1e-6, {}, True),
         (0.1, {}, True),
         (1, {}, False),
-        (0, {"statistic": "beta_b"}, False),
-        (0, {"groups": np.maximum(np.arange(20), 1)}, False),
+        (0.1, {"statistic": "beta_b"}, True),
+        (0.1, {"groups": np.maximum(np.arange(20), 1)}, False),
         (1, {"blocks": np.minimum(np.arange(20), 3)}, False),
     ],
 )
@@ -81,19 +81,15 @@ def test_note_on_duplicates(distance, options, is_noted):
     X, y = example((20, 100), "two classes")
     X[1] = X[0] + distance * (X[1] - X[0])
     notes = feature_test(X, y, n_permutations=9, **options).notes
-    assert any(note.startswith("Samples '0', '1' are duplicates") for note in notes) == is_noted
+    assert any(note.startswith("Samples '0', '1' are near-duplicates") for note in notes) == is_noted
 
 
-def test_auto_avoids_the_studentized_statistic_on_duplicates_unless_a_checkpoint_began_with_it(tmp_path):
+@pytest.mark.parametrize("model", [None, OPLSR(ridge=0), PLS()], ids=str)
+def test_auto_avoids_a_studentized_statistic_on_near_duplicates(model):
     X, y = example((20, 100), "two classes")
+    assert feature_test(X, y, model, n_permutations=9).settings["statistic"] != "beta_b"
     X[1] = X[0] + 1e-3 * X[1]
-    automatic, plain = (feature_test(X, y, n_permutations=99, statistic=name) for name in ("auto", "beta_b"))
-    assert "beta_b was tested" in automatic.notes[-1]
-    assert_allclose(automatic.z, plain.z)
-    options = {"n_permutations": 99, "checkpoint": tmp_path / "run"}
-    begun = feature_test(X, y, statistic="studentized", **options)
-    assert "ranks features poorly" in begun.notes[-1]
-    assert_allclose(feature_test(X, y, **options).z, begun.z)
+    assert feature_test(X, y, model, n_permutations=9).settings["statistic"] == "beta_b"
 
 
 @pytest.mark.parametrize(
@@ -114,7 +110,8 @@ def test_auto_avoids_the_studentized_statistic_on_duplicates_unless_a_checkpoint
     ],
 )
 def test_an_unreachable_level_is_explained(n_samples, options, words):
-    (note,) = feature_test(*example((n_samples, 30), "two classes"), statistic="beta_b", **options).notes
+    X, y = example((n_samples, 30), "two classes")
+    (note,) = feature_test(X, y, statistic="beta_b", measured_as="log2", **options).notes
     assert words in note
 
 

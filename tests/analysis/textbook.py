@@ -58,7 +58,7 @@ def fit(X, Y, model, counts=None):
     beta, _, scores = oracle.pls(Z, Y, n_components, given["algorithm"])
     scores = np.hstack([wide @ W, scores])
     rotations = (oracle.pseudoinverse(wide) @ scores)[: X.shape[1]]
-    return (beta - W @ (P.T @ beta))[: X.shape[1]], X @ rotations @ np.linalg.lstsq(scores, X)[0]
+    return (beta - W @ (P.T @ beta))[: X.shape[1]], X @ rotations @ np.linalg.lstsq(X @ rotations, X)[0]
 
 
 def refit(X, Y, model, replaced, statistic, refit_osc=True, n_directions=None):

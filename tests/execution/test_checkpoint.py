@@ -4,6 +4,7 @@ import errno
 import json
 import shutil
 import signal
+from dataclasses import replace
 from pathlib import Path
 from unittest.mock import patch
 
@@ -138,8 +139,14 @@ def test_a_full_disk_that_shows_only_on_flushing(path):
 def test_stored_checkpoints_of_format_1_resume(case, path):
     """Never write these files again: if this fails, users' checkpoints break too."""
     shutil.copy(Path(__file__).with_name("format_1") / f"{case}.npz", path)
+    began_with = {"model": OPLSR(ridge=0), "equal_variance": True}
+    if case == "model":
+        began_with = {"max_components": 10, "boundary": "half"}
     with batches_of(4000):
-        expected, n_batches = work_done(lambda: run(case))
+        expected, n_batches = work_done(lambda: run(case, join_identical=False, **began_with))
         resumed, n_left = work_done(lambda: run(case, checkpoint=path))
     assert 0 < n_left < n_batches
-    assert_same(resumed, expected)
+    assert "The defaults have changed" in resumed.notes[0]
+    uncounted = {"null_balanced_error": None, "p_balanced_error": None} if case == "model" else {}
+    for result in (resumed, run(case, checkpoint=path)):  # now stored in today's format
+        assert_same(result, replace(expected, notes=(resumed.notes[0], *expected.notes), **uncounted))

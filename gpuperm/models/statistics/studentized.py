@@ -16,8 +16,8 @@ class Studentized(Statistic):
         if model.tol is None and refit_osc and null != "response":
             return None
         return (
-            'statistic="studentized" needs DOSC refitted and uncut for a permuted column, so it cannot go '
-            'with tol, refit_osc=False or null="response". Use statistic="beta_b".'
+            "A studentized or moderated statistic needs DOSC refitted and uncut for a permuted column, so it "
+            'cannot go with tol, refit_osc=False or null="response". Use statistic="beta_b".'
         )
 
     def divisors(self, observed: Observed, features: np.ndarray) -> np.ndarray:

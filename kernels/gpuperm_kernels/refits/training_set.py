@@ -12,6 +12,7 @@ from gpuperm_kernels.draws import user_responses
 from gpuperm_kernels.factorization import GRAM_CONDITION, compress, decompose
 from gpuperm_kernels.recipe import Readout, Recipe
 from gpuperm_kernels.refits.response import ResponseRefits
+from gpuperm_kernels.stacked.pls import orthonormalize
 
 
 @dataclass(frozen=True)
@@ -113,45 +114,32 @@ class TrainingSetModel:
 
     def fit(self, device: Device, responses: Array) -> tuple[Array, Array, Array]:
         """The training means (q, 1, draws), scores and loadings of responses (q, n, draws)."""
-        means, fitted, root = self._coordinates(device, responses)
+        fitted, means = self.fold.project(device, responses, self.refits.reads_outside)
         if self.refits.recipe.n_components == 0:
             return means, fitted[:0], means[:0]
-        scores, loadings = self.refits(device, fitted)
-        if root is not None:
-            draws.solve_upper(root, loadings.transpose(1, 0, 2))
-        return means, scores, loadings
-
-    def ridges(self, device: Device, responses: Array) -> Array:
-        """The ridge that each draw chooses."""
-        return self.refits.ridges(device, self._coordinates(device, responses)[1])
-
-    def _coordinates(self, device: Device, responses: Array) -> tuple[Array, Array, Array | None]:
-        """The means, the coordinates that are fitted, and the matrix that scaled those, if any."""
-        fitted, means = self.fold.project(device, responses, self.refits.reads_outside)
         if self.response_map is None:
-            return means, fitted, None
+            return means, *self.refits(device, fitted)
         # Scaling the user's responses weighs the independent ones by a root of M diag(1 / variance) M'.
         variances = self.fold.variances(device, responses, means, self.response_map)
         weights = device.upload(self.response_map[:, None] * self.response_map) @ (1 / variances)
         root = draws.cholesky(weights, 0 * weights[0])
-        return means, draws.times(root, fitted), root
+        scores, loadings = self.refits(device, draws.times(root, fitted))
+        draws.solve_upper(root, loadings.transpose(1, 0, 2))
+        return means, scores, loadings
 
     def explained(self, device: Device, responses: Array) -> tuple[Array, Array]:
         """The sums of squares of the training X and Y that 1, 2, ... components explain: (k, draws) each."""
-        xp, eigenvalues = namespace(responses), device.upload(self.fold.singular_values[:, None] ** 2)
-        n_orthogonal = self.refits.recipe.n_orthogonal
+        xp, n_orthogonal = namespace(responses), self.refits.recipe.n_orthogonal
         _, scores, loadings = self.fit(device, responses)
-        if not self.refits.recipe.ridges:
-            of_x, of_y = eigenvalues[:, 0] @ scores**2, xp.sum(loadings**2, axis=1)
-        else:
-            x_loadings = scores * (eigenvalues + self.ridges(device, responses)) / xp.sqrt(eigenvalues)
-            products, fitted = draws.cross_products(scores), self.fold.project(device, responses)[0]
-            along_x = xp.sum(scores * xp.sqrt(eigenvalues) * x_loadings, axis=1)
-            along_y = xp.sum(xp.einsum("krd,qrd->kqd", scores[n_orthogonal:], fitted) * loadings, axis=1)
-            of_x = draws.explained_squares(along_x, products, draws.cross_products(x_loadings))
+        of_y = xp.sum(loadings**2, axis=1)
+        if self.refits.recipe.ridges:  # shrunk scores are no longer orthonormal
+            predictive, fitted = scores[n_orthogonal:], self.fold.project(device, responses)[0]
+            along = xp.sum(xp.einsum("krd,qrd->kqd", predictive, fitted) * loadings, axis=1)
             of_y = draws.explained_squares(
-                along_y, products[n_orthogonal:, n_orthogonal:], draws.cross_products(loadings)
+                along, draws.cross_products(predictive), draws.cross_products(loadings)
             )
+            scores = orthonormalize(scores.transpose(2, 1, 0)).transpose(2, 1, 0)
+        of_x = device.upload(self.fold.singular_values**2) @ scores**2
         return xp.cumsum(of_x, axis=0)[n_orthogonal:], xp.cumsum(of_y, axis=0)
 
     def residuals(self, device: Device, responses: Array) -> Array:
