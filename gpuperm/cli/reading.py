@@ -22,7 +22,8 @@ class Reading:
         str,
         Argument(
             metavar="TABLE",
-            help="CSV, TSV, xlsx, Parquet, .mat, .npy or .npz; FILE::NAME is a sheet or variable.",
+            help="CSV, TSV, xlsx, Parquet, .mat, .npy, .npz, a program's export, or a folder of spectra. "
+            "FILE::NAME is a sheet or variable.",
         ),
     ]
     response: Annotated[
@@ -31,11 +32,18 @@ class Reading:
     classes: Annotated[
         str | None, _reading("y, whose numbers are class codes.", "--class", metavar="NAME")
     ] = None
+    numeric: Annotated[
+        list[str] | None, _reading("y, whose numbers are amounts despite its name.", metavar="NAME")
+    ] = None
     data: Annotated[
         list[str] | None,
         _reading("The measurements: FIRST..LAST, or '* Peak area'. Repeatable.", metavar="COLUMNS"),
     ] = None
     ignore: Annotated[list[str] | None, _reading("Columns or samples to leave out.", metavar="A,B")] = None
+    include: Annotated[
+        list[str] | None,
+        _reading("Take back what is left out by default: names, metadata, blanks, qcs...", metavar="A,B"),
+    ] = None
     samples_in: Annotated[
         Literal["rows", "columns"] | None, _reading("Default: rows, unless the files show otherwise.")
     ] = None

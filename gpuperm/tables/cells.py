@@ -5,9 +5,12 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 EMPTY, MISSING, NUMBER, TEXT = range(4)
 
@@ -20,7 +23,7 @@ MISSING_SPELLINGS = DASHES | {
 _INVISIBLE = dict.fromkeys(map(ord, "\0\u200b\u200e\u200f\ufeff"))
 _ONE_DIGIT = str.maketrans("23456789", "1" * 8)
 _SWAP_MARKS = str.maketrans(".,", ",.")
-PLAIN_NUMBER = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
+_PLAIN_NUMBER = re.compile(r"[-+]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]+)?")
 _GROUPED = re.compile(r"[-+]?[1-9][0-9]{0,2}([, '’])[0-9]{3}(\1[0-9]{3})*(\.[0-9]*)?")
 _AMBIGUOUS = re.compile(r"[-+]?[0-9]+,[0-9]{3}")
 _LIKE_NUMBER = re.compile(r"[<>≤≥].*|#.*[!?]|[-+$€£(]*[0-9]+([ ,.'][0-9]{3})*([.,][0-9]+)? ?[-%)$€£]?")
@@ -33,6 +36,11 @@ def tidy(cell: str) -> str:
     return unicodedata.normalize("NFC", " ".join(cell.translate(_INVISIBLE).split()))
 
 
+def swap_marks(text: str, decimal: str) -> str:
+    """Exchange points and commas where the decimal mark is a comma. Doing it twice restores the text."""
+    return text.translate(_SWAP_MARKS) if decimal == "," else text
+
+
 def looks_like_number(text: str) -> bool:
     """Whether text that could not be read, such as ``<0.5`` or ``12%``, was meant as a quantity."""
     return _LIKE_NUMBER.fullmatch(text) is not None
@@ -43,12 +51,13 @@ class Spelling:
     """How a file writes numbers.
 
     `stated` is whether the user gave the decimal mark. Only then is the other mark in ``1,234`` taken
-    for a thousands separator.
+    for a thousands separator. A cell that begins with one of `missing_starts` is missing too.
     """
 
     decimal: str = "."
     stated: bool = False
     missing: frozenset[str] = MISSING_SPELLINGS
+    missing_starts: tuple[str, ...] = ()
 
     def suited_to(self, cells: Iterable[str], undecided: str = ".") -> "Spelling":
         """With the decimal mark under which more of `cells` are numbers."""
@@ -61,21 +70,41 @@ class Spelling:
     def read(self, cell: str) -> tuple[float, int]:
         """One cell's value and kind."""
         cell = tidy(cell)
-        if cell.casefold() in self.missing:
+        if cell.casefold() in self.missing or cell.casefold().startswith(self.missing_starts):
             return np.nan, MISSING if cell else EMPTY
         if cell[0].isalpha():
             return np.nan, TEXT
-        cell = cell.replace("−", "-")
-        if self.decimal == ",":
-            cell = cell.translate(_SWAP_MARKS)
+        cell = swap_marks(cell.replace("−", "-"), self.decimal)
         grouped = _GROUPED.fullmatch(cell)
         if grouped and (self.stated or not _AMBIGUOUS.fullmatch(cell)):
             cell = cell.replace(grouped[1], "")
         return (
             (float(cell), NUMBER)
-            if PLAIN_NUMBER.fullmatch(cell) and math.isfinite(float(cell))
+            if _PLAIN_NUMBER.fullmatch(cell) and math.isfinite(float(cell))
             else (np.nan, TEXT)
         )
+
+    def read_many(self, cells: pa.Array) -> tuple[np.ndarray, np.ndarray]:
+        """`read` for cells that have been through `swap_marks`. Arrow converts plain numbers, exactly."""
+        # Nearly every cell that starts like a number is one, and that test is far cheaper than a pattern.
+        plain = pc.and_(pc.greater_equal(cells, "+"), pc.less(cells, ":"))
+        plain, values = pc.and_(plain, pc.not_equal(cells, "-")), None
+        if plain.true_count > len(cells) / 4:
+            with suppress(pa.ArrowInvalid):  # a date, perhaps, or a name such as 1-methylurate
+                values = cells.filter(plain).cast(pa.float64())
+        if values is None:
+            cells = pc.ascii_trim(cells, " ")
+            plain = pc.match_substring_regex(cells, f"^{_PLAIN_NUMBER.pattern}$")
+            values = cells.filter(plain).cast(pa.float64())
+
+        numbers, kinds = np.full(len(cells), np.nan), np.full(len(cells), NUMBER, dtype=np.int8)
+        numbers[plain.to_numpy(zero_copy_only=False)] = values.to_numpy()
+        others = np.flatnonzero(~np.isfinite(numbers))
+        if len(others):
+            distinct = cells.take(others).dictionary_encode()
+            readings = [self.read(swap_marks(cell, self.decimal)) for cell in distinct.dictionary.to_pylist()]
+            numbers[others], kinds[others] = np.array(readings)[distinct.indices.to_numpy()].T
+        return numbers, kinds
 
 
 def count_by_mark(cells: Iterable[str]) -> Counter[str]:

@@ -1,40 +1,58 @@
-"""Delimited text to a grid."""
+"""Delimited text to a grid.
+
+The `csv` module reads the first rows, where titles and short headers lie. Arrow reads the rest if it is a
+plain rectangle, several times faster; if not, `csv` goes on.
+"""
 
 import csv
-import re
+import io
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import suppress
-from dataclasses import replace
-from itertools import chain
+from concurrent.futures import ThreadPoolExecutor
+from itertools import chain, islice
 
 import numpy as np
+import pyarrow as pa
+from pyarrow import csv as arrow_csv
 
-from gpuperm.tables.bulk import ESCAPE, UNUSED, read_padded
-from gpuperm.tables.cells import Spelling, count_by_mark
-from gpuperm.tables.grid import Grid, Positions
+from gpuperm.tables.cells import Spelling, count_by_mark, swap_marks
+from gpuperm.tables.grid import Grid
+from gpuperm.tables.limits import LONGEST_CELL
+from gpuperm.tables.slabs import Slab, grid_from_slabs, overlong_cell, slabs_of
 
-_PROBE_LINES, _PROBE_CHARACTERS = 30, 4000
+_PROBE_LINES, _PROBE_BYTES = 30, 4000
+_FIRST_ROWS = 30
+_NO_DELIMITER = "\x1e"  # for a file of one column
 
 
-def grid_from_lines(name: str, lines: list[str], spelling: Spelling) -> Grid:
-    """Find the delimiter and the decimal mark, and read every cell. `lines` is used up."""
-    delimiter, probe = _find_delimiter(lines)
+def grid_from_text(name: str, utf8: bytes, spelling: Spelling) -> Grid:
+    """Find the delimiter and the decimal mark, and read every cell."""
+    delimiter, probe = _find_delimiter(_probe(utf8))
     spelling = spelling.suited_to(probe, undecided="," if delimiter == ";" else ".")
-    starts, rows = zip(*_unquoted_rows(name, lines, delimiter), strict=True)
-    return _grid_of(name, list(rows), np.array(starts), delimiter, spelling)
+    if spelling.decimal == ",":  # at once for the whole file, which is far faster than cell by cell
+        utf8, delimiter = utf8.translate(bytes.maketrans(b".,", b",.")), swap_marks(delimiter, ",")
+    # The limit is the whole process's, so it is only ever raised.
+    csv.field_size_limit(max(csv.field_size_limit(), LONGEST_CELL))
+    rows = _rows(name, utf8, delimiter)
+    first = list(islice(rows, _FIRST_ROWS))
+    rest = _rectangle(utf8, delimiter, len(first[-1][1])) if len(first) == _FIRST_ROWS else None
+    slabs = list(slabs_of(chain(first, rows))) if rest is None else [*slabs_of(first), *rest]
+    return grid_from_slabs(name, slabs, spelling)
 
 
-def grid_from_cells(name: str, rows: list[list[str]], spelling: Spelling) -> Grid:
-    """The grid of a worksheet, where a short row is no fault."""
-    joined = [UNUSED.join(row) for row in rows] or [""]
-    return replace(_grid_of(name, joined, np.arange(len(joined)) + 1, UNUSED, spelling), widths=None)
+def _probe(utf8: bytes) -> list[str]:
+    """The beginnings of the first lines, and of as many more from all over the file."""
+    line_end = b"\n" if b"\n" in utf8 else b"\r"
+    starts = [0]
+    for _ in range(_PROBE_LINES - 1):
+        starts.append(utf8.find(line_end, starts[-1]) + 1)
+    starts += [utf8.find(line_end, at) + 1 for at in range(0, len(utf8), len(utf8) // _PROBE_LINES + 1)]
+    beginnings = (utf8[start : start + _PROBE_BYTES].splitlines() for start in sorted(set(starts)))
+    return [lines[0].decode(errors="ignore") for lines in beginnings if lines and lines[0].strip()]
 
 
-def _find_delimiter(lines: list[str]) -> tuple[str, list[str]]:
+def _find_delimiter(probe: list[str]) -> tuple[str, list[str]]:
     """The delimiter that gives the most numbers, then the most even rows; and the cells it gave."""
-    spread = lines[:_PROBE_LINES] + lines[_PROBE_LINES :: len(lines) // _PROBE_LINES + 1]
-    probe = [line[:_PROBE_CHARACTERS] for line in spread if line.strip()]
     scores: dict[str, tuple[int, int, tuple[int, int]]] = {}
     cells = {}
     for delimiter in [mark for mark in "\t;,| " if any(mark in line for line in probe)]:
@@ -46,67 +64,62 @@ def _find_delimiter(lines: list[str]) -> tuple[str, list[str]]:
         n_numbers = len(cells[delimiter]) - count_by_mark(cells[delimiter])[""]
         scores[delimiter] = (n_numbers, widths.total(), widths.most_common(1)[0][::-1])
     if not scores:
-        return UNUSED, probe
+        return _NO_DELIMITER, probe
     best = max(scores, key=scores.__getitem__)
     if "\t" in scores and scores["\t"][1] >= scores[best][1]:
         best = "\t"  # a cell may hold a list of numbers, but hardly a tab
     return best, cells[best]
 
 
-def _unquoted_rows(name: str, lines: list[str], delimiter: str) -> Iterator[tuple[int, str]]:
-    """Each row's line number, and its cells without quotes, joined by `delimiter`."""
-    numbered = enumerate(lines, 1)
-    for number, line in numbered:
-        if delimiter == " ":
-            line = re.sub(" +", " ", line.strip())
-        # R quotes only the row's name, so the long tail of numbers need not be taken apart.
-        end = line.find('"', 1)
-        if end > 0 and line[0] == '"' and line.find('"', end + 1) < 0 and delimiter not in line[:end]:
-            line = line.replace('"', "", 2)
-        elif end > 0 or line.startswith('"'):
-            line = _unquoted(line, (more for _, more in numbered), delimiter, f"{name}, row {number}")
-        lines[number - 1] = ""  # so that the table is not held twice
-        yield number, line
+def _rows(name: str, utf8: bytes, delimiter: str) -> Iterator[tuple[int, list[str]]]:
+    """Each row's number and cells."""
+    lines = io.TextIOWrapper(io.BytesIO(utf8), "utf-8")
+    trimmed = (line.strip() + "\n" for line in lines) if delimiter == " " else lines
+    reader = csv.reader(trimmed, delimiter=delimiter, skipinitialspace=True)
+    number = lines_read = 0
+    try:
+        for number, cells in enumerate(reader, 1):
+            spans_lines, lines_read = reader.line_num > lines_read + 1, reader.line_num
+            if spans_lines and any(_holds_rows(cell, delimiter, len(cells)) for cell in cells):
+                raise ValueError(f"{name}, row {number}: a quotation mark is never closed. Remove it.")
+            yield number, cells
+    except csv.Error:
+        raise overlong_cell(name, number + 1) from None
 
 
-def _unquoted(line: str, following: Iterator[str], delimiter: str, place: str) -> str:
-    """A row without its quotes. It takes as many `following` lines as a quoted cell spans."""
-    last = line.rindex('"')
-    cut = line.find(delimiter, last) if line.count('"', 0, last) % 2 else -1
-    head, tail = (line[:cut], line[cut:]) if cut > 0 else (line, "")
-    lines = (each + "\n" for each in chain([head], following))
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
-    with suppress(csv.Error):
-        cells = next(reader)
-        swallowed_rows = reader.line_num > 1 and any(cell.count(delimiter) > len(cells) for cell in cells)
-        if not swallowed_rows:
-            return delimiter.join(cell.replace(delimiter, ESCAPE) for cell in cells) + tail
-    raise ValueError(f"{place}: a quotation mark is never closed. Remove it.")
+def _holds_rows(cell: str, delimiter: str, width: int) -> bool:
+    """Whether a quoted cell has swallowed rows of the table, as opposed to holding a line break."""
+    return "\n" in cell and cell.count(delimiter) >= max(width - 1, 1)
 
 
-def _grid_of(name: str, rows: list[str], starts: np.ndarray, delimiter: str, spelling: Spelling) -> Grid:
-    # Counting every row's cells would take a tenth of the time, so the first rows' width is tried first.
-    width = max(row.count(delimiter) for row in rows[:_PROBE_LINES]) + 1
-    numbers, kinds, widths = read_padded(rows, width, delimiter, spelling)
-    if widths.max() > width:
-        width = int(widths.max())
-        numbers, kinds, widths = read_padded(rows, width, delimiter, spelling)
-    for row in np.flatnonzero(widths < width):
-        rows[row] += delimiter * int(width - widths[row])
+def _rectangle(utf8: bytes, delimiter: str, width: int) -> list[Slab] | None:
+    """All but the first rows, if each is one line of `width` cells that Arrow splits as `csv` would."""
+    ending = utf8[-_PROBE_BYTES:]
+    n_rows = utf8.count(b"\n") - ending[len(ending.rstrip(b"\r\n")) :].count(b"\n") + 1 - _FIRST_ROWS
+    spaced_quotes = b'"' in utf8 and b" " in utf8 and f'{delimiter} "'.encode() in utf8
+    if n_rows < _FIRST_ROWS or width < 2 or delimiter == " " or spaced_quotes:
+        return None
+    names = [str(j) for j in range(width)]
+    # A batch costs time for each of its columns, so a wide table gets batches of more bytes.
+    size = int(np.clip(1000 * width, 1 << 22, 1 << 30))
+    try:
+        batches = arrow_csv.read_csv(
+            pa.BufferReader(utf8),
+            arrow_csv.ReadOptions(column_names=names, skip_rows=_FIRST_ROWS, block_size=size),
+            arrow_csv.ParseOptions(delimiter=delimiter),
+            arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
+        ).to_batches()
+    except pa.ArrowInvalid:
+        return None
+    batches = [batch for batch in batches if len(batch)]
+    starts = np.cumsum([0, *map(len, batches)])
+    if starts[-1] != n_rows:  # an empty line, or a quoted line break
+        return None
 
-    def spell(at_rows: Positions, at_columns: Positions) -> list[str]:
-        columns = np.asarray(at_columns, dtype=int)
-        if columns.tolist() == [0] and width > 1:  # the usual request, met without copying the rows
-            return [rows[row][: rows[row].index(delimiter)].replace(ESCAPE, delimiter) for row in at_rows]
-        first, last = int(columns.min(initial=width)), int(columns.max(initial=0))
-        # Split from the nearer end: the rows are long, and text lies at their ends.
-        split, count, picks = (
-            (str.split, last + 1, columns)
-            if last < width - first
-            else (str.rsplit, width - first, columns - width)
-        )
-        wanted = picks.tolist()
-        parts = (split(rows[row], delimiter, count) for row in at_rows)
-        return [cells[column].replace(ESCAPE, delimiter) for cells in parts for column in wanted]
+    def slab(k: int) -> Slab:
+        batch, batches[k] = batches[k], None  # so that the text is not held twice
+        lines = np.arange(starts[k], starts[k + 1]) + _FIRST_ROWS + 1
+        return Slab(pa.concat_arrays(batch.columns), lines, np.full(len(lines), width))
 
-    return Grid(name, numbers, kinds, spell, starts, decimal=spelling.decimal, widths=widths)
+    with ThreadPoolExecutor(pa.cpu_count()) as pool:
+        return list(pool.map(slab, range(len(batches))))

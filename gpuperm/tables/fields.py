@@ -1,14 +1,15 @@
 """Named fields by records: the part of a grid under its header."""
 
 import re
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
-from gpuperm.tables.cells import DASHES, EMPTY, MISSING, NUMBER, TEXT, looks_like_number
-from gpuperm.tables.grid import Grid, Positions
+from gpuperm.tables.cells import DASHES, EMPTY, MISSING, NUMBER, TEXT, Spelling, looks_like_number, tidy
+from gpuperm.tables.grid import Grid, Positions, grid_from_frame
 
 _WHOLE = re.compile(r"(?<=\d)\.0+$")
 # Among words these are labels, not gaps: no treatment, normal diet, sodium.
@@ -44,18 +45,26 @@ class Fields:
 
     @cached_property
     def has_numbers(self) -> np.ndarray:
+        if self.grid.all_numbers:
+            return np.ones(len(self.names), dtype=bool)
         return (self.kinds == NUMBER).any(axis=0)
 
     @cached_property
     def has_text(self) -> np.ndarray:
-        return (self.kinds == TEXT).any(axis=0)
+        if self.grid.all_numbers:
+            return np.zeros(len(self.names), dtype=bool)
+        return self.kinds.max(axis=0, initial=EMPTY) == TEXT
 
     @cached_property
     def textual(self) -> np.ndarray:
         """Which fields hold words, rather than measurements with a fault in them."""
         textual = self.has_text & ~self.has_numbers
-        for j in np.flatnonzero(textual).tolist():
-            textual[j] = not looks_like_number(self.text(int(np.argmax(self.kinds[:, j] == TEXT)), j))
+        worded = np.flatnonzero(textual)
+        first_words = np.array([np.argmax(self.kinds[:, j] == TEXT) for j in worded], dtype=int)
+        for i in np.unique(first_words):
+            found = worded[first_words == i]
+            words = self.grid.texts([self.rows[i]], self.columns[found])
+            textual[found] = [not looks_like_number(word) for word in words]
         return textual
 
     def text(self, i: int, j: int) -> str:
@@ -75,7 +84,7 @@ class Fields:
             return [""] * len(self)
         texts = self.grid.texts(self.rows, [self.columns[j]])
         for i in np.flatnonzero(kinds == NUMBER).tolist():
-            texts[i] = _WHOLE.sub("", texts[i])
+            texts[i] = _WHOLE.sub("", texts[i]) if texts[i].endswith("0") else texts[i]
         return texts
 
     def labels(self, j: int) -> list[str]:
@@ -92,7 +101,7 @@ class Fields:
         field = self.select([j])
         if field.has_text[0]:
             return pd.Series([label or None for label in self.labels(j)], name=self.names[j])
-        numbers = field.numbers[:, 0]
+        numbers = field.numbers[:, 0].astype(float)
         whole = ((np.abs(numbers) < 2**53) & (numbers == np.round(numbers)) | np.isnan(numbers)).all()
         return pd.Series(numbers, name=self.names[j]).astype("Int64" if whole else float)
 
@@ -100,6 +109,20 @@ class Fields:
         if not self.names:
             return pd.DataFrame(index=range(len(self)))
         return pd.concat([self.series(j) for j in range(len(self.names))], axis=1)
+
+    def reread(self, spelling: Spelling) -> None:
+        """Read the cells that hold text once more, as the program that wrote them spells its numbers."""
+        for j in np.flatnonzero(self.has_text).tolist():
+            rows, column = self.rows[self.kinds[:, j] == TEXT], self.columns[j]
+            readings = np.array([spelling.read(text) for text in self.grid.texts(rows, [column])])
+            self.grid.numbers[rows, column], self.grid.kinds[rows, column] = readings.T
+
+
+def fields_of(name: str, columns: Mapping[str, Sequence[object] | np.ndarray], spelling: Spelling) -> Fields:
+    """Fields that a file does not hold as cells, such as the factors in its heading."""
+    frame = pd.DataFrame({label: pd.Series(values) for label, values in columns.items()})
+    grid = grid_from_frame(name, frame, replace(spelling, decimal="."))
+    return Fields(grid, np.arange(1, len(frame) + 1), np.arange(len(columns)), list(map(tidy, columns)))
 
 
 def _as_slice(positions: np.ndarray) -> slice | np.ndarray:

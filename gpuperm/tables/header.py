@@ -22,24 +22,31 @@ class Page:
 
     body: Fields
     above: dict[str, tuple[int, int]]  # the row, and the column that holds the name
-    header_line: int
+    header: int
 
 
-def find_page(grid: Grid, header_line: int | None = None, short_rows: bool = False) -> Page:
-    """Split `grid` at its header. What is passed over goes to the grid's notes."""
+def find_page(
+    grid: Grid, header_line: int | None = None, short_rows: bool = False, top_is_known: bool = False
+) -> Page:
+    """Split `grid` at its header. What is passed over goes to the grid's notes.
+
+    With `top_is_known`, the rows above the header are left to the caller.
+    """
     filled = grid.kinds != EMPTY
     rows = np.flatnonzero(filled.any(axis=1))
     if not len(rows):
         raise ValueError(f"{grid.name} is empty. Check the export.")
     header = _header_row(grid, filled, rows, header_line)
-    above = _label_rows(grid, filled, rows[rows < header])
-    titles = [row for row in rows[rows < header] if row not in {row for row, _ in above.values()}]
+    top = rows[:0] if top_is_known else rows[rows < header]
+    above = _label_rows(grid, filled, top)
+    titles = np.setdiff1d(top, [row for row, _ in above.values()])
     body = rows[rows > header]
     remarks = _remarks(grid, body, filled, header)
     body = np.setdiff1d(body, remarks)
     for what, skipped in (("above the header", titles), ("with remarks or totals", remarks)):
         if len(skipped):
-            quoted = [f"{grid.lines[row]} ({_first_text(grid, row)[:30]})" for row in skipped]
+            shown = skipped if len(skipped) < 10 else np.r_[skipped[:5], skipped[-5:]]
+            quoted = [f"{grid.lines[row]} ({_first_text(grid, row)[:30]})" for row in shown]
             grid.notes.append(f"Rows of {grid.name} {what} were passed over: {listing(quoted)}.")
     if not len(body):
         raise ValueError(f"{grid.name} has a header and no rows of data. Check the export.")
@@ -51,7 +58,18 @@ def find_page(grid: Grid, header_line: int | None = None, short_rows: bool = Fal
         names = _aligned_header(grid, names, header, body, used, short_rows)
     columns = np.flatnonzero(used | np.array([bool(name) for name in names]))
     fields = Fields(grid, body, columns, [names[j] for j in columns.tolist()])
-    return Page(fields, above, int(grid.lines[header]))
+    return Page(fields, above, header)
+
+
+def section(grid: Grid, header: int, rows: np.ndarray, checked: bool = True) -> Page:
+    """One of several tables in a file. If `checked`, it must have rows, and none longer than the header."""
+    names = grid.texts([header], np.arange(grid.kinds.shape[1]))
+    width = max((j for j, name in enumerate(names, 1) if name), default=1)
+    if checked and not len(rows):
+        raise ValueError(f"{grid.name} has a header and no rows of data. Check the export.")
+    if checked and (too_long := (grid.kinds[rows, width:] != EMPTY).any(axis=1)).any():
+        raise _ragged_row(grid, rows[np.argmax(too_long)], header, width)
+    return Page(Fields(grid, rows, np.arange(width), names[:width]), {}, header)
 
 
 def _header_row(grid: Grid, filled: np.ndarray, rows: np.ndarray, header_line: int | None) -> int:
@@ -123,16 +141,24 @@ def _aligned_header(
     if usual == header_width + 1 and used[usual - 1] and not repeated(grid.texts(body, [0])):
         grid.notes.append(f"The header of {grid.name} is one cell short, so its first column holds names.")
         names, header_width = ["", *names[:-1]], usual
-    named = max(j for j, name in enumerate(names, 1) if name)
+    named = max((j for j, name in enumerate(names, 1) if name), default=0)
     padded = (widths > header_width) & ~used[header_width:].any() & (widths == usual)
     fits = ((widths >= named) | short_rows) & (widths <= header_width) | padded
     if not fits.all():
         row = body[np.argmin(fits)]
-        raise ValueError(
-            f"{grid.name}, row {grid.lines[row]} has {grid.widths[row]} cells, but the header in row "
-            f"{grid.lines[header]} has {header_width}. Mend the row, or give --header-row."
-        )
+        raise _ragged_row(grid, row, header, header_width)
     return names
+
+
+def _ragged_row(grid: Grid, row: int, header: int, header_width: int) -> ValueError:
+    assert grid.widths is not None
+    remedy = "Mend the row, or export the table again if it was cut short."
+    if row == header + 1:
+        remedy = "Mend the row, or give --header-row if that is not the header."
+    return ValueError(
+        f"{grid.name}, row {grid.lines[row]} has {grid.widths[row]} cells, but the header in row "
+        f"{grid.lines[header]} has {header_width}. {remedy}"
+    )
 
 
 def _first_text(grid: Grid, row: int) -> str:

@@ -8,83 +8,91 @@ import numpy as np
 from gpuperm.tables.cells import EMPTY, MISSING
 from gpuperm.tables.fields import Fields
 from gpuperm.tables.header import Page
-from gpuperm.tables.layout import POSITION, Layout, captured_by, chosen_by
-from gpuperm.tables.naming import find_name, is_identifier, listing, positions_of
+from gpuperm.tables.layout import Layout, Request, chosen_by
+from gpuperm.tables.naming import RAW_FILE, find_name, is_identifier, listing, positions_of, repeated
 from gpuperm.tables.sheets import listed_in
 
-_PROBED_NAMES = 1000
-_RUN_PATTERNS = ("* Peak area", "datafile:*:area", "* Peak height", "datafile:*:height")  # MZmine's
-_ANNOTATION = re.compile(
-    r"(row |average )?(m[/.]?z|rt|retention[ _.]time|mass(_to_charge)?|ccs|id)(min|max|med| ?\((min|s)\))?"
-    r"|alignment id|npeaks|ms_level|pcgroup|charge|taxid|chemical_shift|smallmolecule_.*",
+_MASS = r"(row |average )?(m[/.]?z|mass(_to_charge)?)(min|max|med)?"
+_TIME = r"(row |average )?(rt|retention[ _.]time)(min|max|med| ?[(\[](min|s)[)\]])?"
+ANNOTATION = re.compile(
+    rf"{_MASS}|{_TIME}|(row |average )?ccs|(.*[ _.])?id|npeaks|ms_level|pcgroup|charge|taxid|chemical_shift"
+    r"|smallmolecule_.*|formula|adducts?",
     re.IGNORECASE,
 )
+_FEATURE_ID = re.compile(
+    r"((feature|compound|metabolite|protein|peptide|gene|probe|variable|alignment|row)[ _.]?)?(ids?|names?)"
+    r"|feature|compound|metabolite|protein|gene|accession",
+    re.IGNORECASE,
+)
+_RUN_FILE = re.compile(f"{RAW_FILE}$", re.IGNORECASE)
+_LABEL_ROWS = 30
 
 
-def has_samples_in_columns(page: Page, sheet: Fields | None, roles: Sequence[str]) -> bool:
-    """Whether the table itself shows it, by its label rows or by headers that are samples."""
-    body = page.body
-    if body.grid.matrix_start is not None or any(positions_of(role, body.names) for role in roles):
-        return False
-    first = body.first_texts
-    if sheet is not None:
-        worded = [name for name in body.names[1:] if not POSITION.fullmatch(name) or name[0] == "X"]
-        if listed_in(sheet, worded[:_PROBED_NAMES]).sum() > listed_in(sheet, first[:_PROBED_NAMES]).sum():
-            return True
-    described = any(_ANNOTATION.fullmatch(name) for name in body.names[1:5])
-    if described and (page.above or _runs(body.names)):
-        return True
-    labelled = first[0].lower() in {"label", "class", "group"} and _holds_labels(body, 0)
-    return labelled or any(positions_of(role, first) for role in roles)
-
-
-def _runs(names: list[str]) -> dict[int, str]:
-    return next(filter(None, (captured_by(pattern, names) for pattern in _RUN_PATTERNS)), {})
+def describes_peaks(headers: list[str]) -> bool:
+    """Whether the first columns give a mass and a retention time, which belong to features."""
+    first = headers[:12]
+    return all(any(re.fullmatch(kind, name, re.IGNORECASE) for name in first) for kind in (_MASS, _TIME))
 
 
 def samples_in_columns(
-    page: Page, data: Sequence[str], sheet: Fields | None, roles: Sequence[str], feature_names: str | None
+    page: Page, request: Request, runs: dict[int, str] | None = None, naming: Sequence[str] = ()
 ) -> Layout:
-    """One sample in each measurement column, and features and label rows down."""
+    """One sample in each measurement column, and features and label rows down.
+
+    A known export gives `runs`, the sample's name by column, and `naming`, the headers under which a
+    feature's name is to be found, best first.
+    """
     body, grid = page.body, page.body.grid
     first = body.first_texts
-    is_label = np.zeros(len(body), dtype=bool)
-    is_label[[i for role in roles for i in positions_of(role, first)]] = True
-    for i in range(len(body)):
-        if not is_label[i] and not _holds_labels(body, i):
-            break
-        is_label[i] = True
-
+    is_label = _label_rows(body, request.roles_in(first, list(page.above)))
     features = body.records(np.flatnonzero(~is_label))
+    if not len(features):
+        raise ValueError(f"{grid.name} has labels and no rows of measurements. Check the export.")
     label_rows = [*(row for row, _ in page.above.values()), *body.rows[is_label]]
-    runs = chosen_by(body, data) if data else _runs(body.names)
-    summaries = _summary_columns(page)
-    if not runs:
-        runs = {j: body.names[j] for j in _sample_columns(page, features, sheet, label_rows, summaries)}
+    is_plain, summaries = runs is None, _summary_columns(page)
+    if request.data:
+        runs = chosen_by(body, request.data)
+    elif runs is None:
+        columns = _sample_columns(page, features, request.sheet, label_rows, summaries)
+        runs = {j: body.names[j] for j in columns}
     if not runs:
         raise ValueError(f"No column of {grid.name} holds a sample's measurements. Name them with --data.")
 
     features = _without_remarks(features, list(runs))
     others = [j for j in range(len(body.names)) if j not in runs and j not in summaries]
-    naming = _naming_column(body, others, feature_names)
-    every_label = first if naming == 0 else [""] * len(body) if naming is None else body.texts(naming)
-    labels = [every_label[i] for i in np.searchsorted(body.rows, features.rows).tolist()]
-    unnamed = (f"row {line}" for line in grid.lines[features.rows].tolist())
+    naming_columns = _naming_columns(features, others, request.feature_names, naming)
     names = [*page.above, *(first[i] for i in np.flatnonzero(is_label))]
-    names += [label or fallback for label, fallback in zip(labels, unnamed, strict=True)]
+    names += _feature_names(features, naming_columns)
     fields = Fields(
         grid.transpose(), body.columns[list(runs)], np.r_[label_rows, features.rows].astype(int), names
     )
 
-    # MZmine 3 describes each run in a dozen columns of its own.
-    described = [j for j in others if j != naming and not body.names[j].startswith("datafile:")]
-    annotations = features.select(described).frame().dropna(axis=1, how="all")
+    annotations = features.select([j for j in others if j not in naming_columns[:1]]).frame()
+    annotations = annotations.dropna(axis=1, how="all")
     annotations.index += len(label_rows)
-    left_out = {"Summary columns left out": [body.names[j] for j in summaries]}
-    measured = np.arange(len(names)) >= len(label_rows)
     grid.notes.append("The samples are in columns.")
-    advice = "With samples in columns, it must be a label row, or be in a sheet given with --samples."
-    return Layout(fields, list(runs.values()), measured, advice, None, annotations, left_out)
+    return Layout(
+        fields,
+        list(runs.values()),
+        np.arange(len(names)) >= len(label_rows),
+        "With samples in columns, it must be a label row, or be in a sheet given with --samples.",
+        annotations=annotations,
+        left_out={"Summary columns left out": [body.names[j] for j in summaries]},
+        may_hold_metadata=is_plain,
+    )
+
+
+def _label_rows(body: Fields, roles: Sequence[str]) -> np.ndarray:
+    """The rows that have a role, and the rows of words among the first."""
+    is_label = np.zeros(len(body), dtype=bool)
+    is_label[[i for role in roles for i in positions_of(role, body.first_texts)]] = True
+    for i in np.flatnonzero(~is_label[:_LABEL_ROWS]).tolist():
+        if holds_labels(body, i):
+            # Below a row of numbers, one word over and over is a feature that was never detected.
+            is_label[i] = (
+                is_label[:i].all() or len(set(body.grid.texts([body.rows[i]], body.columns[-10:]))) > 1
+            )
+    return is_label
 
 
 def _without_remarks(features: Fields, runs: list[int]) -> Fields:
@@ -98,7 +106,7 @@ def _without_remarks(features: Fields, runs: list[int]) -> Fields:
     return features.records(np.setdiff1d(np.arange(len(features)), remarks))
 
 
-def _holds_labels(body: Fields, i: int) -> bool:
+def holds_labels(body: Fields, i: int) -> bool:
     """Whether a row has only words where the features below it have numbers."""
     below = body.records(range(i + 1, min(i + 100, len(body))))
     row = body.records([i]).select(np.flatnonzero(below.has_numbers[1:]) + 1)
@@ -117,9 +125,9 @@ def _sample_columns(
 ) -> list[int]:
     """The columns of numbers from the first that the sheet or a label row knows as a sample."""
     grid, names = features.grid, features.names
-    annotation = np.array([bool(_ANNOTATION.fullmatch(name)) for name in names])
+    annotation = np.array([bool(ANNOTATION.fullmatch(name)) for name in names])
     numeric = ~features.textual & ~annotation
-    numeric[0] = False
+    numeric[[0, *_counts_of_peaks(features)]] = False
     known = numeric
     if sheet is not None:
         known = listed_in(sheet, names)
@@ -127,18 +135,50 @@ def _sample_columns(
         labelled = (grid.kinds[label_rows][:, features.columns] != EMPTY).any(axis=0)
         start = max((column for _, column in page.above.values()), default=features.columns[0])
         known = labelled & (features.columns > start) & numeric
-    if not known.any():
-        known = numeric
+    if known is numeric or not known.any():
+        files = np.array([_RUN_FILE.search(name) is not None for name in names]) & numeric
+        known = files if files.any() else numeric
     following = np.maximum.accumulate(known) & numeric
     return [j for j in np.flatnonzero(known | following).tolist() if j not in summaries]
 
 
-def _naming_column(body: Fields, others: list[int], feature_names: str | None) -> int | None:
-    if feature_names is not None:
-        return find_name(feature_names, body.names, "column", body.grid.name)
-    # MetaboLights starts with a database identifier, which unknown compounds lack.
-    compounds = positions_of("metabolite_identification", body.names)
-    numbered = [j for j in others if is_identifier(body.names[j]) or body.names[j] == "Alignment ID"]
-    described_first = others and _ANNOTATION.fullmatch(body.names[others[0]])
-    preferred = compounds or (numbered if described_first else None) or others
-    return preferred[0] if preferred else None
+def _counts_of_peaks(features: Fields) -> list[int]:
+    """The columns in which XCMS counts the peaks of each class. They follow its ``npeaks``."""
+    counts = positions_of("npeaks", features.names)[:1]
+    while counts and counts[-1] + 1 < len(features.names):
+        total, part = features.select([counts[0], counts[-1] + 1]).numbers.T
+        if not ((part <= total) & (part % 1 == 0)).all():
+            break
+        counts.append(counts[-1] + 1)
+    return counts
+
+
+def _naming_columns(
+    features: Fields, others: list[int], stated: str | None, usual: Sequence[str]
+) -> list[int]:
+    """The column that names the features, then those that stand in where it is empty."""
+    names = features.names
+    if stated is not None:
+        return [find_name(stated, names, "column", features.grid.name)]
+    if found := [j for header in usual for j in positions_of(header, names)[:1]]:
+        return found
+    if not others or features.has_text[others[0]]:
+        return others[:1]
+    first = names[others[0]]
+    if first and (is_identifier(first) or _FEATURE_ID.fullmatch(first)) and features.has_numbers[others[0]]:
+        return others[:1]
+    # A first column of counts, masses or row numbers gives way to one of identifiers.
+    headed = [j for j in others if names[j] and (_FEATURE_ID.fullmatch(names[j]) or is_identifier(names[j]))]
+    worded = [j for j in others[:3] if features.textual[j]]
+    distinct = (j for j in [*headed, *worded] if all(features.labels(j)) and not repeated(features.labels(j)))
+    return [next(distinct, others[0])]
+
+
+def _feature_names(features: Fields, columns: list[int]) -> list[str]:
+    names = features.texts(columns[0]) if columns else [""] * len(features)
+    if len(columns) > 1:
+        names = [
+            next(filter(None, choices), "") for choices in zip(*map(features.labels, columns), strict=True)
+        ]
+    lines = features.grid.lines[features.rows].tolist()
+    return [name or f"row {line}" for name, line in zip(names, lines, strict=True)]

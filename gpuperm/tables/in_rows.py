@@ -1,53 +1,89 @@
 """Tables with a sample in each row."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection
 
 import numpy as np
 import pandas as pd
 
-from gpuperm.tables.cells import NUMBER, looks_like_number
+from gpuperm.tables.cells import MISSING, NUMBER, looks_like_number
 from gpuperm.tables.fields import Fields
 from gpuperm.tables.header import Page
-from gpuperm.tables.layout import POSITION, Layout, chosen_by
-from gpuperm.tables.naming import find_name, is_identifier, listing, positions_of, repeated
+from gpuperm.tables.layout import POSITION, Layout, Request, chosen_by
+from gpuperm.tables.naming import is_identifier, listing, positions_of, repeated
+from gpuperm.tables.variables import is_monotone
 
-_DATE = re.compile(r"(^|[ _.])date($|[ _.])", re.IGNORECASE)  # a spreadsheet may save one as a number
+_DESCRIBES_FEATURES = re.compile(
+    r"(wave ?(length|number)s?|raman shift|chemical shift|retention time|rt|m/?z|axis|units?)( ?[(\[].*)?"
+    r"|nm|ppm|cm\^?-1|1/cm",
+    re.IGNORECASE,
+)
+_SHORTEST_AXIS = 6
 
 
-def samples_in_rows(page: Page, data: Sequence[str], id_name: str | None, roles: Sequence[str]) -> Layout:
+def samples_in_rows(page: Page, request: Request) -> Layout:
     """One sample in each row, and its features, responses and metadata across."""
-    body = page.body
-    names, start = body.names, body.grid.matrix_start
+    body, grid = page.body, page.body.grid
     advice = "If the samples are in columns, add --samples-in columns."
-    if body.grid.header_row is None:
-        advice += f" If the header is not in row {page.header_line}, give --header-row."
-    if body.grid.header_row is None and not data:
+    if grid.header_row is None:
+        advice += f" If the header is not in row {grid.lines[page.header]}, give --header-row."
+    if grid.header_row is None and not request.data:
         _check_has_header(body)
-    taken = {j for role in roles for j in positions_of(role, names)}
-    identifiers = [j for j in range(len(names) if start is None else start) if _identifies(body, j)]
-    if id_name is not None:
-        id_field: int | None = find_name(id_name, names, "column", body.grid.name)
+    body, annotations = _without_further_headers(body)
+    chosen = chosen_by(body, request.data)
+    id_field = naming_field(body, request, chosen)
+    if chosen:
+        measured = np.isin(np.arange(len(body.names)), list(chosen))
     else:
-        spoken_for = taken | set(chosen_by(body, data)) | ({0} if start == 0 else set())
-        id_field = _id_field(body, [j for j in identifiers if j not in taken], 0 not in spoken_for)
+        measured = ~body.textual & np.array([not _identifies(body, j) for j in range(len(body.names))])
+    if id_field is not None:
+        measured[id_field] = False
+    samples = None if id_field is None else body.labels(id_field)
+    return Layout(body, samples, measured, advice, id_field, annotations, may_hold_metadata=not chosen)
 
-    measured = np.zeros(len(names), dtype=bool)
-    if data:
-        measured[list(chosen_by(body, data))] = True
-    elif start is not None:
-        measured[start:] = True
-    else:
-        measured = ~body.textual & np.array([not _DATE.search(name) for name in names])
-        measured[[*identifiers, *taken]] = False
-        span = _spectral_span(names, np.flatnonzero(measured))
-        if span is not None:
-            measured = np.zeros(len(names), dtype=bool)
-            measured[span] = True
-    if id_field is None:
-        return Layout(body, None, measured, advice)
-    measured[id_field] = False
-    return Layout(body, body.labels(id_field), measured, advice, id_field)
+
+def naming_field(fields: Fields, request: Request, features: Collection[int] = ()) -> int | None:
+    """The field that names the samples, if one does."""
+    names = fields.names
+    if (stated := request.id_field_of(fields)) is not None:
+        return stated
+    taken = {j for role in request.roles_in(names) for j in positions_of(role, names)}
+    identifiers = [j for j in range(len(names)) if j not in taken and _identifies(fields, j)]
+    return _id_field(fields, identifiers, 0 not in taken and 0 not in features) if names else None
+
+
+def _without_further_headers(body: Fields) -> tuple[Fields, pd.DataFrame | None]:
+    """Split off the rows under the header that describe the features: a second axis, or units."""
+    count = 0
+    while count < len(body) - 2 and _is_further_header(
+        body.records(range(count, min(count + 20, len(body))))
+    ):
+        count += 1
+    if not count:
+        return body, None
+    rows, grid = body.rows[:count], body.grid
+    names = [name or f"row {line}" for name, line in zip(body.first_texts, grid.lines[rows], strict=False)]
+    grid.notes.append(f"Under the header, {listing(names)} was read as an annotation, and not as a sample.")
+    return body.records(range(count, len(body))), Fields(grid.transpose(), body.columns, rows, names).frame()
+
+
+def _is_further_header(top: Fields) -> bool:
+    """Whether the first of these rows describes the columns of the others."""
+    row, below = top.records([0]), top.records(range(1, len(top)))
+    numeric = below.has_numbers & ~below.textual
+    numeric[0] = False
+    if _DESCRIBES_FEATURES.fullmatch(row.text(0, 0)) and numeric.any():
+        return True
+    nameless = row.kinds[0, 0] <= MISSING < below.kinds[:, 0].min()
+    if nameless and numeric.sum() > 1 and row.textual[numeric].any() and not row.has_numbers.any():
+        return True
+    values = top.numbers[:, numeric & row.has_numbers]
+    if values.shape[1] < _SHORTEST_AXIS or not is_monotone(values[0]) or any(map(is_monotone, values[1:])):
+        return False
+    # Features may be sorted by their level in the first sample, but they are not then evenly spaced.
+    with np.errstate(all="ignore"):
+        steps = [np.abs(np.diff(scale)) for scale in (values[0], 1 / values[0])]
+        return bool(nameless or any(np.ptp(step) < 0.1 * step.mean() for step in steps))
 
 
 def _check_has_header(body: Fields) -> None:
@@ -91,11 +127,3 @@ def _id_field(body: Fields, identifiers: list[int], first_is_free: bool) -> int 
                 "For repeated measurements, give it to --groups."
             )
     return None
-
-
-def _spectral_span(names: list[str], numeric: np.ndarray) -> slice | None:
-    """From the first header that is a wavelength or a mass to the last, if most headers are."""
-    found = [(j, match) for j in numeric.tolist() if (match := POSITION.fullmatch(names[j]))]
-    if 2 * len(found) <= len(numeric) or found[0][1][0] in {"X0", "X1"}:  # those are only counters
-        return None
-    return slice(found[0][0], found[-1][0] + 1)

@@ -2,26 +2,38 @@
 
 import csv
 import re
+import shlex
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 
 from gpuperm.tables.cells import tidy
 
-_RUN_SUFFIX = re.compile(r"(\.(mzml|mzxml|mzdata|cdf|raw|d|wiff|abf))?( peak (area|height))?$", re.IGNORECASE)
+RAW_FILE = r"\.(mzml|mzxml|mzdata|cdf|raw|d|wiff|abf)"
+# Compound Discoverer numbers its files, as in "run.raw (F12)".
+_RUN_SUFFIX = re.compile(
+    rf"({RAW_FILE}|\.(j?dx|jcm|csv|txt|dpt|xy))?( \(F\d+\))?( peak (area|height))?$", re.IGNORECASE
+)
 _IDENTIFIER = re.compile(
     r"(sample|subject|patient|specimen|file|run|row)s?([ _.-]?(id|name|no|nr|number|#)s?)?\.?"
-    r"|id|name|index|n[or]\.|#|\.\.\.1|unnamed: 0|samplemetadata|",
+    r"|id|name|index|idx|n[or]\.|#|\.\.\.1|unnamed: 0|samplemetadata|",
     re.IGNORECASE,
 )
 
 
 def listing(names: Sequence[object], most: int | None = 8) -> str:
     """The names in a line; of too many, the first and last few."""
-    shown = [str(name) for name in names]
-    if most is not None and len(shown) > most:
-        shown = [*shown[: most // 2], "...", *shown[-(most // 2) :]]
-    return ", ".join(shown)
+    if most is not None and len(names) > most:
+        names = [*names[: most // 2], "...", *names[-(most // 2) :]]
+    return ", ".join(map(str, names))
+
+
+def as_argument(*names: str) -> str:
+    """The names as one word of a command line, which `split_list` takes apart again."""
+    if len(names) > 1:
+        names = tuple('"' + name.replace('"', '""') + '"' if "," in name else name for name in names)
+    quoted = shlex.quote(",".join(names))
+    return quoted if quoted.startswith("'") else f"'{quoted}'"
 
 
 def split_list(text: str) -> list[str]:
@@ -32,8 +44,8 @@ def split_list(text: str) -> list[str]:
 def positions_of(name: str, names: Sequence[str]) -> list[int]:
     """Where `name` occurs; failing that, where it does in another letter case."""
     name = tidy(name)
-    exact = [i for i, other in enumerate(names) if other == name]
-    return exact or [i for i, other in enumerate(names) if other.casefold() == name.casefold()]
+    exact, folded = [i for i, other in enumerate(names) if other == name], name.casefold()
+    return exact or [i for i, other in enumerate(names) if other.casefold() == folded]
 
 
 def find_name(name: str, names: Sequence[str], noun: str, where: str, advice: str = "") -> int:

@@ -2,24 +2,31 @@
 
 import codecs
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from os import PathLike
 from typing import Literal
 
 import numpy as np
 import pandas as pd
 
+from gpuperm.tables.arrays import array_layout
 from gpuperm.tables.cells import MISSING_SPELLINGS, NUMBER, Spelling, tidy
+from gpuperm.tables.controls import find_controls, kind_of_label
+from gpuperm.tables.exports import known_export
 from gpuperm.tables.fields import Fields
-from gpuperm.tables.files import open_grid
 from gpuperm.tables.grid import spell_value
-from gpuperm.tables.header import find_page
-from gpuperm.tables.in_columns import has_samples_in_columns, samples_in_columns
+from gpuperm.tables.in_columns import samples_in_columns
 from gpuperm.tables.in_rows import samples_in_rows
-from gpuperm.tables.layout import Layout
+from gpuperm.tables.inclusion import Inclusion, names_in
+from gpuperm.tables.layout import Layout, Request, SetAside
 from gpuperm.tables.measurements import refuse_copies_of_y, take_measurements
-from gpuperm.tables.naming import find_name, match_names, positions_of, split_list
+from gpuperm.tables.metadata import choose_features, named_like_metadata
+from gpuperm.tables.naming import find_name, match_names, positions_of
+from gpuperm.tables.orientation import has_samples_in_columns
+from gpuperm.tables.responses import Responses
 from gpuperm.tables.samples import Samples
 from gpuperm.tables.sheets import join
+from gpuperm.tables.source import Source
 from gpuperm.tables.table import Table
 
 File = str | PathLike[str]
@@ -33,8 +40,10 @@ def read_table(
     response: OneOrMore = None,
     *,
     classes: str | None = None,
+    numeric: OneOrMore = None,
     data: OneOrMore = None,
     ignore: OneOrMore = None,
+    include: OneOrMore = None,
     samples_in: Literal["rows", "columns"] | None = None,
     samples: File | None = None,
     id: str | None = None,
@@ -53,14 +62,18 @@ def read_table(
     Parameters
     ----------
     source
-        A CSV, TSV (also compressed), xlsx, Parquet, .mat, .npy or .npz file. ``FILE::NAME`` is a
-        workbook's sheet or an array file's variable.
-    response, classes
-        The name or names of y; text is classes. `classes` instead names a y whose numbers are class codes.
+        A CSV, TSV (also compressed), xlsx, Parquet, .mat, .npy or .npz file, a program's export, or a
+        folder of spectra. ``FILE::NAME`` is a workbook's sheet or an array file's variable.
+    response, classes, numeric
+        The name or names of y. Text is classes, and so are a few whole numbers under a name such as
+        ``Class``. `classes` instead names a y of class codes, and `numeric` one of amounts.
     data
         The measurement columns: ``FIRST..LAST``, a name, or a pattern whose ``*`` is the sample's name.
     ignore
         Columns, or rows of a table with samples in columns, that are not to be used.
+    include
+        What is left out by default and is to be used after all: names, or a word such as ``"metadata"``,
+        ``"blanks"`` or ``"qcs"``.
     samples_in
         By default rows, unless the table's label rows or the sample sheet show otherwise.
     samples, id
@@ -70,46 +83,44 @@ def read_table(
     blocks, groups
         The columns that give the design.
     missing_value
-        Further spellings of "missing". A 0 applies to the measurements only.
+        Further spellings of "missing". A 0 applies to the measurements only, and ``"<*"`` is any cell
+        that begins with ``<``.
     annotations, feature_names
         A file that describes the features; and the annotation column that names them.
     header_row, decimal, encoding
         For the rare file in which these are not found unasked. Rows count from 1.
     """
     _check_choices(samples_in, decimal, encoding)
-    responses = list(dict.fromkeys(_texts(response) + _texts(classes)))
-    wanted = {name: _texts(values) for name, values in (keep or {}).items()}
-    roles = [*responses, *_texts(blocks), *_texts(groups), *wanted]
     spelling, missing_codes = _spelling(_texts(missing_value), decimal)
+    y_names = list(dict.fromkeys(_texts(response) + _texts(classes) + _texts(numeric)))
+    responses = Responses(y_names, _texts(classes), _texts(numeric), [code for code in missing_codes if code])
+    wanted = {name: _texts(values) for name, values in (keep or {}).items()}
+    roles = [*y_names, *_texts(blocks), *_texts(groups), *wanted]
 
-    def open_sheet(file: File) -> Fields:
-        return find_page(open_grid(file, spelling, encoding), short_rows=True).body
+    # Bring the file to one form, with a record per sample.
+    opened = replace(Source.named(source, spelling, encoding), header_line=header_row)
+    sheet_source = None if samples is None else Source.named(samples, spelling, encoding)
+    sheet, sheet_path = (None, None) if sheet_source is None else (sheet_source.as_sheet(), sheet_source.path)
+    request = Request(_texts(data), roles, _texts(ignore), sheet, sheet_path, id, feature_names, samples_in)
+    layout = _layout(opened, request)
+    grid, names = layout.fields.grid, layout.fields.names
 
-    page = find_page(open_grid(source, spelling, encoding, samples_in == "columns"), header_row)
-    grid, sheet = page.body.grid, None if samples is None else open_sheet(samples)
-    if sheet is not None:  # the sheet's Age is not the table's AGE
-        in_table = {*page.body.names, *page.body.first_texts}
-        roles = [role for role in roles if role in in_table or role not in sheet.names]
-    in_columns = samples_in == "columns" if samples_in else has_samples_in_columns(page, sheet, roles)
-    if in_columns and not grid.bare:
-        layout = samples_in_columns(page, _texts(data), sheet, roles, feature_names)
-    else:
-        # With a sheet, the column of names may be in either file or in both.
-        own_id = id if id and (sheet is None or positions_of(id, page.body.names)) else None
-        layout = samples_in_rows(page, _texts(data), own_id, roles)
-        id = None if own_id and sheet is not None and not positions_of(own_id, sheet.names) else id
-
+    # Choose the samples.
     chosen = Samples.of(layout)
-    if sheet is not None:
-        chosen.attach(sheet, id, numbered=layout.samples is None)
-    ignored = _ignore(_texts(ignore), layout, chosen)
+    words = [aside.word for aside in (*layout.samples_aside, *layout.features_aside)]
+    words += ["zeros"] if layout.zero_is_missing else []
+    inclusion = Inclusion.of(_texts(include), [*names, *chosen.names], words, grid.name)
+    ignored = _choose_samples(chosen, layout, request, inclusion)
     chosen.keep(wanted)
-    y = chosen.responses(responses, classes is not None, [code for code in missing_codes if code != 0])
+    _drop_controls(chosen, y_names, wanted, inclusion)
+    y = responses.take(chosen)
 
-    has_role = _mask(roles, layout.fields.names)
-    measured = layout.measured & ~has_role & ~_mask(ignored, layout.fields.names)
-    if not measured.any():
-        raise ValueError(f"{grid.name} has no measurements. Name their columns with --data. {layout.advice}")
+    # Choose the features.
+    has_role = _mask(request.roles_in(names), names)
+    measured = _choose_features(layout, has_role | _mask(ignored, names), inclusion, chosen.left_out)
+    if layout.zero_is_missing and "zeros" not in inclusion.wanted:
+        missing_codes = [*missing_codes, 0.0]
+        inclusion.notes.append("A 0 is this program's mark for missing. To keep it, add --include zeros.")
     X = take_measurements(chosen, measured, missing_codes)
     if y is not None:
         y = y.reindex(X.index)
@@ -119,28 +130,121 @@ def read_table(
 
     described = [] if layout.annotations is None else [layout.annotations.loc[np.flatnonzero(measured)]]
     if annotations is not None:
-        described.append(_joined_annotations(open_sheet(annotations), list(X.columns), chosen.left_out))
-    other = ~measured & (np.arange(len(measured)) != layout.id_field)
-    unused = chosen.table.select(np.flatnonzero(other & ~has_role))
-    left_out = {
-        "Numeric columns left out": unused.select(~unused.textual).names,
-        "Text columns left out": unused.select(unused.textual).names,
-        **layout.left_out,
-        **chosen.left_out,
-    }
-    # The rest of a spectrum, outside --data, is not metadata.
-    metadata = chosen.table.select(np.flatnonzero(other if other.sum() <= _MOST_METADATA else has_role))
+        described_in = Source.named(annotations, spelling, encoding).as_sheet()
+        described.append(_joined_annotations(described_in, list(X.columns), chosen.left_out))
+    metadata, unused = _other_fields(chosen, layout, measured, request)
+    left_out = {**unused, **layout.left_out, **chosen.left_out}
+    notes = (*grid.notes, *(sheet.grid.notes if sheet else ()), *chosen.notes, *inclusion.notes)
     return Table(
         name=grid.name,
         X=X,
         y=None if y is None else y.squeeze(axis=1),
         blocks=_side_by_side([chosen.design(name) for name in _texts(blocks)], X.index),
         groups=None if groups is None else chosen.design(groups).set_axis(X.index),
-        metadata=_side_by_side([part.frame() for part in (chosen.sheet, metadata) if part], X.index),
+        metadata=_side_by_side([part.frame() for part in metadata], X.index),
         annotations=_side_by_side(described, X.columns),
         left_out={why: [name or "(no name)" for name in names] for why, names in left_out.items() if names},
-        notes=(*grid.notes, *(sheet.grid.notes if sheet else ()), *chosen.notes),
+        notes=tuple(dict.fromkeys(notes)),
     )
+
+
+def _layout(source: Source, request: Request) -> Layout:
+    if (layout := known_export(source, request)) is not None:
+        return layout
+    if source.kind == "arrays":
+        return array_layout(source, request)
+    in_columns = has_samples_in_columns(source.page, request)
+    return (samples_in_columns if in_columns else samples_in_rows)(source.page, request)
+
+
+def _choose_samples(chosen: Samples, layout: Layout, request: Request, inclusion: Inclusion) -> list[str]:
+    """Join the sheet, and drop what the file or the user sets aside. Returns the names to ignore."""
+    every_name, sheet = chosen.names, request.sheet
+    if sheet is not None:
+        own = [name for source in chosen.sources for name in source.names]
+        in_table_only = request.id_name in own and not positions_of(request.id_name or "", sheet.names)
+        chosen.attach(sheet, None if in_table_only else request.id_name, layout)
+    for aside in layout.samples_aside:
+        marked = {name for name, is_marked in zip(every_name, aside.which, strict=True) if is_marked}
+        aside = replace(aside, which=np.array([name in marked for name in chosen.names]))
+        chosen.drop(inclusion.left_out(aside, chosen.names), f"{aside.title} left out")
+
+    fields = [name for source in chosen.sources for name in source.names]
+    fields += [] if layout.annotations is None else list(layout.annotations.columns)
+    fields += [name for names in layout.left_out.values() for name in names]
+    ignored, unwanted = names_in(request.ignore, [*fields, *every_name]), set()
+    for name in (name for name in ignored if not positions_of(name, fields)):
+        if (position := match_names([name], every_name)[0]) is None:
+            find_name(name, fields, "column", layout.fields.grid.name)
+        else:
+            unwanted.add(every_name[position])
+    chosen.drop([name in unwanted for name in chosen.names], "Samples left out on request")
+    return ignored
+
+
+def _drop_controls(
+    chosen: Samples, y_names: Sequence[str], kept: Mapping[str, Sequence[str]], inclusion: Inclusion
+) -> None:
+    """Leave out blanks, QCs and standards, unless ``--keep`` or ``--include`` asks for them."""
+    y = chosen.field(y_names[0]) if y_names else None
+    controls, names = find_controls(chosen.names, chosen.sources, y), chosen.names
+    asked_for = {kind_of_label(value, name) for name, values in kept.items() for value in values}
+    dropped = []
+    for aside in (aside for aside in controls if aside.word not in asked_for):
+        out = {names[i] for i in np.flatnonzero(inclusion.left_out(aside, names))}
+        chosen.drop([name in out for name in chosen.names], f"{aside.title} left out")
+        dropped += [aside.word] if out else []
+    if y is not None and len(set(chosen.field(y_names[0]).labels(0)) - {""}) < 2 <= len(
+        set(y.labels(0)) - {""}
+    ):
+        raise ValueError(
+            f"Without the {' and '.join(dropped)}, which are not study samples, '{y_names[0]}' has fewer than "
+            f"two values. To compare with them, add --include {','.join(dropped)}."
+        )
+
+
+def _choose_features(
+    layout: Layout, taken: np.ndarray, inclusion: Inclusion, left_out: dict[str, list[str]]
+) -> np.ndarray:
+    """Which fields are features. Those that are `taken` have a role, or are to be ignored."""
+    fields = layout.fields
+    measured = layout.measured & ~taken
+    for aside in layout.features_aside:
+        out = inclusion.left_out(replace(aside, which=aside.which & measured), fields.names)
+        left_out[f"{aside.title} left out"] = [fields.names[j] for j in np.flatnonzero(out)]
+        measured &= ~out
+    if layout.may_hold_metadata and measured.any() and "metadata" not in inclusion.wanted:
+        if fields.grid.transposed and layout.annotations is not None and layout.annotations.shape[1]:
+            # A row with a mass or a formula beside it is a feature, wherever it lies.
+            undescribed = layout.annotations.isna().all(axis=1).reindex(range(len(measured)), fill_value=True)
+            features = measured & ~named_like_metadata(fields, undescribed.to_numpy())
+        else:
+            features = choose_features(fields, measured) & ~taken
+        metadata = SetAside("metadata", "Numbers that look like metadata", measured & ~features)
+        measured = (measured | features) & ~inclusion.left_out(metadata, fields.names)
+    if not measured.any():
+        where = fields.grid.name
+        raise ValueError(f"{where} has no measurements. Name their columns with --data. {layout.advice}")
+    return measured
+
+
+def _other_fields(
+    chosen: Samples, layout: Layout, measured: np.ndarray, request: Request
+) -> tuple[list[Fields], dict[str, list[str]]]:
+    """All that is known of the samples; and the names of the table's fields that have no role."""
+    other = ~measured & (np.arange(len(measured)) != layout.id_field)
+    for aside in layout.features_aside:
+        other &= ~aside.which
+    own = [part for part in (chosen.known, chosen.table.select(other)) if part is not None]
+    roles = [_mask(request.roles_in(part.names), part.names) for part in own]
+    unused = [part.select(~has_role) for part, has_role in zip(own, roles, strict=True)]
+    left_out = {
+        "Numeric columns left out": [name for part in unused for name in part.select(~part.textual).names],
+        "Text columns left out": [name for part in unused for name in part.select(part.textual).names],
+    }
+    if other.sum() > _MOST_METADATA:  # the rest of a spectrum, outside --data, is not metadata
+        own[-1] = own[-1].select(roles[-1])
+    return [part for part in (chosen.sheet, *own) if part is not None], left_out
 
 
 def _texts(given: OneOrMore) -> list[str]:
@@ -167,26 +271,10 @@ def _spelling(missing_values: list[str], decimal: str | None) -> tuple[Spelling,
     """How to read cells, and the numbers that stand for "missing"."""
     readings = {value: Spelling().read(value) for value in missing_values}
     words = {tidy(value).casefold() for value, (_, kind) in readings.items() if kind != NUMBER}
+    starts = tuple(word[:-1] for word in words if word.endswith("*") and word.strip("*"))
     codes = [number for number, kind in readings.values() if kind == NUMBER]
-    return Spelling(decimal or ".", decimal is not None, MISSING_SPELLINGS | words), codes
-
-
-def _ignore(items: list[str], layout: Layout, chosen: Samples) -> list[str]:
-    """The names in `items`, each of which must exist. Those of samples are dropped at once."""
-    known = [*layout.fields.names, *(chosen.sheet.names if chosen.sheet else [])]
-    known += [] if layout.annotations is None else list(layout.annotations.columns)
-    # A metabolite's name can hold commas, so an item is split only if it is not a name itself.
-    names = [name for item in items for name in ([item] if positions_of(item, known) else split_list(item))]
-    of_samples = set()
-    for name in names:
-        if not positions_of(name, known):
-            position = match_names([name], layout.samples or [])[0]
-            if layout.samples is None or position is None:
-                find_name(name, known, "column", layout.fields.grid.name)
-            else:
-                of_samples.add(layout.samples[position])
-    chosen.drop([name in of_samples for name in chosen.names], "Samples left out on request")
-    return names
+    codes += [float(word) for word in words & {"inf", "-inf"}]
+    return Spelling(decimal or ".", decimal is not None, MISSING_SPELLINGS | words, starts), codes
 
 
 def _joined_annotations(sheet: Fields, features: list[str], left_out: dict[str, list[str]]) -> pd.DataFrame:

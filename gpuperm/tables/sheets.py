@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from gpuperm.tables.fields import Fields
+from gpuperm.tables.layout import Request
 from gpuperm.tables.naming import find_name, is_identifier, listing, match_names, repeated
 
 
@@ -48,3 +49,16 @@ def join(
     if twice:
         raise ValueError(f"{where} lists {listing(sorted(twice))} more than once. Keep one row for each.")
     return key, matches[key]
+
+
+def best_naming(fields: Fields, candidates: Sequence[int], request: Request) -> int:
+    """Of an export's several names for a sample, the one that --id, the sheet or their distinctness picks."""
+    if (stated := request.id_field_of(fields)) is not None:
+        return stated
+
+    def merit(j: int) -> tuple[int, int]:
+        labels = fields.labels(j)
+        listed = 0 if request.sheet is None else int(listed_in(request.sheet, list(set(labels))).sum())
+        return listed, len(set(labels) - {""})
+
+    return max(candidates, key=merit)

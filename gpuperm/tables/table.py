@@ -2,9 +2,11 @@
 
 from dataclasses import dataclass, field
 
+import numpy as np
 import pandas as pd
 
 from gpuperm.inputs.options import counted
+from gpuperm.tables.limits import in_parts
 from gpuperm.tables.naming import listing
 
 
@@ -15,7 +17,7 @@ class Table:
     Attributes
     ----------
     X
-        Samples x features, as floats; NaN where a value is missing.
+        Samples x features, as floats; NaN where a value is missing. A large .npy stays mapped, in its own type.
     y
         Floats, or a categorical for classes; a DataFrame for several responses.
     metadata
@@ -40,7 +42,8 @@ class Table:
 
     def describe(self, most: int | None = 30) -> list[str]:
         """What was read, in sentences that give at most `most` names for each thing left out."""
-        (n_samples, n_features), n_missing = self.X.shape, int(pd.isna(self.X.to_numpy()).sum())
+        n_samples, n_features = self.X.shape
+        n_missing = sum(np.count_nonzero(pd.isna(part)) for part in in_parts(self.X.to_numpy()))
         lines = [
             f"Read {counted(n_samples, 'sample')} and {counted(n_features, 'feature')} from {self.name}.",
             f"Samples: {listing(self.X.index, 4)}.",

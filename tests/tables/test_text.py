@@ -1,13 +1,13 @@
 """Files as people save them."""
 
 import numpy as np
+import pyarrow as pa
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
-from gpuperm.tables.bulk import read_cells
-from gpuperm.tables.cells import Spelling
+from gpuperm.tables.cells import Spelling, swap_marks
 
 CLEAN = "sample,y,café µg,b\nS1,1.5,1234.5,-2\nS2,2.5,0.125,\nS3,3,4,5e-3\n"
 SEMICOLONS = CLEAN.replace(",", ";").replace(".", ",")
@@ -163,4 +163,4 @@ def test_many_blocks_read_back_exactly(read):
 @given(st.lists(st.text("0123456789.,+-eE NAé", max_size=6), min_size=1), st.sampled_from(".,"))
 def test_reading_in_bulk_equals_reading_each_cell(cells, decimal):
     spelling = Spelling(decimal)
-    assert_array_equal(np.transpose(read_cells(cells, spelling)), [spelling.read(cell) for cell in cells])
+    assert_array_equal(np.transpose(spelling.read_many(pa.array([swap_marks(cell, decimal) for cell in cells]))), [spelling.read(cell) for cell in cells])

@@ -1,0 +1,109 @@
+"""Rows of text cells to a grid. The text stays in Arrow arrays, a slab of rows in each."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from itertools import chain, zip_longest
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from gpuperm.tables.cells import EMPTY, Spelling, swap_marks
+from gpuperm.tables.grid import Grid, Positions
+from gpuperm.tables.limits import LONGEST_CELL, check_padding
+
+NumberedRows = Iterable[tuple[int, Sequence[str]]]
+
+_CELLS_AT_ONCE = 1 << 16  # these and their temporaries stay in the cache
+
+
+@dataclass(frozen=True)
+class Slab:
+    """Rows padded to one width. `cells` go down each column in turn, and have been through `swap_marks`."""
+
+    cells: pa.Array
+    lines: np.ndarray
+    widths: np.ndarray
+
+    @property
+    def width(self) -> int:
+        return len(self.cells) // len(self.lines)
+
+
+def slabs_of(rows: NumberedRows) -> Iterator[Slab]:
+    """Gather the rows that have cells. A row far wider than its neighbours gets a slab of its own."""
+    gathered: list[tuple[int, Sequence[str]]] = []
+    width = written = 0
+    for line, cells in rows:
+        padded = (len(gathered) + 1) * max(width, len(cells))
+        if cells and gathered and padded > min(16 * _CELLS_AT_ONCE, 4 * written + 1000):
+            yield _slab(gathered)
+            gathered, width, written = [], 0, 0
+        if cells:
+            gathered.append((line, cells))
+            width, written = max(width, len(cells)), written + len(cells)
+    if gathered:
+        yield _slab(gathered)
+
+
+def _slab(gathered: list[tuple[int, Sequence[str]]]) -> Slab:
+    lines, rows = zip(*gathered, strict=True)
+    cells = pa.array(list(chain.from_iterable(zip_longest(*rows, fillvalue=""))), pa.string())
+    return Slab(cells, np.array(lines), np.array([len(row) for row in rows]))
+
+
+def grid_from_rows(name: str, rows: NumberedRows, spelling: Spelling) -> Grid:
+    """The grid of cells that came one by one, as a worksheet's do, so that a short row is no fault."""
+    if spelling.decimal == ",":
+        rows = ((line, [swap_marks(cell, ",") for cell in cells]) for line, cells in rows)
+    return replace(grid_from_slabs(name, list(slabs_of(rows)), spelling), widths=None)
+
+
+def grid_from_slabs(name: str, slabs: list[Slab], spelling: Spelling) -> Grid:
+    if not slabs:
+        raise ValueError(f"{name} is empty. Check the export.")
+    lines, widths = np.concatenate([s.lines for s in slabs]), np.concatenate([s.widths for s in slabs])
+    remedy = f"Delete the stray cells at the end of row {lines[widths.argmax()]}."
+    check_padding(name, len(lines), int(widths.max()), int(widths.sum()), remedy)
+    starts = np.cumsum([0, *(len(slab.lines) for slab in slabs)])
+    numbers, kinds = np.empty((len(lines), widths.max())), np.empty((len(lines), widths.max()), np.int8)
+
+    def convert(k: int) -> None:
+        slab, rows = slabs[k], slice(starts[k], starts[k + 1])
+        _check_lengths(name, slab)
+        height = len(slab.lines)
+        step = _CELLS_AT_ONCE // height + 1
+        for first in range(0, slab.width, step):
+            columns = slice(first, min(first + step, slab.width))
+            readings = spelling.read_many(slab.cells.slice(first * height, step * height))
+            numbers[rows, columns], kinds[rows, columns] = (part.reshape(-1, height).T for part in readings)
+        numbers[rows, slab.width :], kinds[rows, slab.width :] = np.nan, EMPTY
+
+    def spell(at_rows: Positions, at_columns: Positions) -> list[str]:
+        rows, columns = np.asarray(at_rows, dtype=int), np.asarray(at_columns, dtype=int)
+        cells = np.full((len(rows), len(columns)), "", dtype=object)
+        owners = np.searchsorted(starts, rows, side="right") - 1
+        for k in np.unique(owners).tolist():
+            i, j = np.flatnonzero(owners == k), np.flatnonzero(columns < slabs[k].width)
+            at = (rows[i] - starts[k])[:, None] + columns[j] * len(slabs[k].lines)
+            cells[np.ix_(i, j)] = slabs[k].cells.take(at.ravel()).to_numpy(False).reshape(at.shape)
+        return [swap_marks(cell, spelling.decimal) for cell in cells.ravel().tolist()]
+
+    with ThreadPoolExecutor(pa.cpu_count()) as pool:
+        list(pool.map(convert, range(len(slabs))))
+    return Grid(name, numbers, kinds, spell, lines, decimal=spelling.decimal, widths=widths)
+
+
+def _check_lengths(name: str, slab: Slab) -> None:
+    if pc.max(pc.binary_length(slab.cells)).as_py() > LONGEST_CELL:
+        lengths = pc.utf8_length(slab.cells).to_numpy()
+        if lengths.max() > LONGEST_CELL:
+            raise overlong_cell(name, slab.lines[lengths.argmax() % len(slab.lines)])
+
+
+def overlong_cell(name: str, line: int) -> ValueError:
+    return ValueError(
+        f"{name}, row {line}: a cell is longer than the limit of {LONGEST_CELL:,} characters. "
+        "Shorten it, or remove a quotation mark that is never closed."
+    )
