@@ -70,7 +70,7 @@ class Spelling:
     def read(self, cell: str) -> tuple[float, int]:
         """One cell's value and kind."""
         cell = tidy(cell)
-        if cell.casefold() in self.missing or cell.casefold().startswith(self.missing_starts):
+        if (folded := cell.casefold()) in self.missing or folded.startswith(self.missing_starts):
             return np.nan, MISSING if cell else EMPTY
         if cell[0].isalpha():
             return np.nan, TEXT
@@ -102,8 +102,18 @@ class Spelling:
         others = np.flatnonzero(~np.isfinite(numbers))
         if len(others):
             distinct = cells.take(others).dictionary_encode()
-            readings = [self.read(swap_marks(cell, self.decimal)) for cell in distinct.dictionary.to_pylist()]
-            numbers[others], kinds[others] = np.array(readings)[distinct.indices.to_numpy()].T
+            at = distinct.indices.to_numpy()
+            numbers[others], kinds[others] = (part[at] for part in self._read_distinct(distinct.dictionary))
+        return numbers, kinds
+
+    def _read_distinct(self, cells: pa.Array) -> tuple[np.ndarray, np.ndarray]:
+        numbers, kinds = np.full(len(cells), np.nan), np.full(len(cells), TEXT, dtype=np.int8)
+        # Most are names, which need no closer look.
+        is_word = pc.match_substring_regex(cells, r"^[A-Za-z][\w:/()+-]*$").to_numpy(zero_copy_only=False)
+        is_gap = pc.is_in(pc.ascii_lower(cells), pa.array([*self.missing])).to_numpy(zero_copy_only=False)
+        doubtful = np.flatnonzero(~is_word | is_gap | bool(self.missing_starts))
+        for i, cell in zip(doubtful.tolist(), cells.take(doubtful).to_pylist(), strict=True):
+            numbers[i], kinds[i] = self.read(swap_marks(cell, self.decimal))
         return numbers, kinds
 
 

@@ -19,7 +19,10 @@ _TYPES = {
     "qcs": re.compile(r".*\bqc\b.*|pool(ed)?|(sample|plate) control"),
     "standards": re.compile(r"(standard|std|calibrator|calibration)s?( \w+)?"),
 }
-_IN_NAME = {"blanks": re.compile(rf"\b{_BLANK}\b"), "qcs": re.compile(r"\b(pool(ed)?)?p?qc(pool)?\b")}
+_IN_NAME = {
+    "blanks": re.compile(rf"\b({_BLANK}|empty well)\b"),
+    "qcs": re.compile(r"\b(pool(ed)?)?p?qc(pool)?\b"),
+}
 _TYPE_HEADER = re.compile(r"(.* )?(sample|file|injection|run) ?type")
 _LABEL_HEADER = re.compile(r"(.* )?(type|class|group|label|condition|role)|study variable")
 

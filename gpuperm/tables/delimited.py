@@ -8,20 +8,15 @@ import csv
 import io
 from collections import Counter
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
-from itertools import chain, islice
-
-import numpy as np
-import pyarrow as pa
-from pyarrow import csv as arrow_csv
+from itertools import islice
 
 from gpuperm.tables.cells import Spelling, count_by_mark, swap_marks
 from gpuperm.tables.grid import Grid
 from gpuperm.tables.limits import LONGEST_CELL
+from gpuperm.tables.rectangle import FIRST_ROWS, read_rectangle
 from gpuperm.tables.slabs import Slab, grid_from_slabs, overlong_cell, slabs_of
 
 _PROBE_LINES, _PROBE_BYTES = 30, 4000
-_FIRST_ROWS = 30
 _NO_DELIMITER = "\x1e"  # for a file of one column
 
 
@@ -34,10 +29,9 @@ def grid_from_text(name: str, utf8: bytes, spelling: Spelling) -> Grid:
     # The limit is the whole process's, so it is only ever raised.
     csv.field_size_limit(max(csv.field_size_limit(), LONGEST_CELL))
     rows = _rows(name, utf8, delimiter)
-    first = list(islice(rows, _FIRST_ROWS))
-    rest = _rectangle(utf8, delimiter, len(first[-1][1])) if len(first) == _FIRST_ROWS else None
-    slabs = list(slabs_of(chain(first, rows))) if rest is None else [*slabs_of(first), *rest]
-    return grid_from_slabs(name, slabs, spelling)
+    slabs: list[Slab] = list(slabs_of(islice(rows, FIRST_ROWS)))
+    rest = read_rectangle(utf8, delimiter, grid_from_slabs(name, slabs, spelling)) if slabs else None
+    return grid_from_slabs(name, [*slabs, *(slabs_of(rows) if rest is None else [rest])], spelling)
 
 
 def _probe(utf8: bytes) -> list[str]:
@@ -90,36 +84,3 @@ def _rows(name: str, utf8: bytes, delimiter: str) -> Iterator[tuple[int, list[st
 def _holds_rows(cell: str, delimiter: str, width: int) -> bool:
     """Whether a quoted cell has swallowed rows of the table, as opposed to holding a line break."""
     return "\n" in cell and cell.count(delimiter) >= max(width - 1, 1)
-
-
-def _rectangle(utf8: bytes, delimiter: str, width: int) -> list[Slab] | None:
-    """All but the first rows, if each is one line of `width` cells that Arrow splits as `csv` would."""
-    ending = utf8[-_PROBE_BYTES:]
-    n_rows = utf8.count(b"\n") - ending[len(ending.rstrip(b"\r\n")) :].count(b"\n") + 1 - _FIRST_ROWS
-    spaced_quotes = b'"' in utf8 and b" " in utf8 and f'{delimiter} "'.encode() in utf8
-    if n_rows < _FIRST_ROWS or width < 2 or delimiter == " " or spaced_quotes:
-        return None
-    names = [str(j) for j in range(width)]
-    # A batch costs time for each of its columns, so a wide table gets batches of more bytes.
-    size = int(np.clip(1000 * width, 1 << 22, 1 << 30))
-    try:
-        batches = arrow_csv.read_csv(
-            pa.BufferReader(utf8),
-            arrow_csv.ReadOptions(column_names=names, skip_rows=_FIRST_ROWS, block_size=size),
-            arrow_csv.ParseOptions(delimiter=delimiter),
-            arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
-        ).to_batches()
-    except pa.ArrowInvalid:
-        return None
-    batches = [batch for batch in batches if len(batch)]
-    starts = np.cumsum([0, *map(len, batches)])
-    if starts[-1] != n_rows:  # an empty line, or a quoted line break
-        return None
-
-    def slab(k: int) -> Slab:
-        batch, batches[k] = batches[k], None  # so that the text is not held twice
-        lines = np.arange(starts[k], starts[k + 1]) + _FIRST_ROWS + 1
-        return Slab(pa.concat_arrays(batch.columns), lines, np.full(len(lines), width))
-
-    with ThreadPoolExecutor(pa.cpu_count()) as pool:
-        return list(pool.map(slab, range(len(batches))))

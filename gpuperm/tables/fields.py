@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from gpuperm.tables.cells import DASHES, EMPTY, MISSING, NUMBER, TEXT, Spelling, looks_like_number, tidy
-from gpuperm.tables.grid import Grid, Positions, grid_from_frame
+from gpuperm.tables.grid import Grid, Positions, as_slice, grid_from_frame
 
 _WHOLE = re.compile(r"(?<=\d)\.0+$")
 # Among words these are labels, not gaps: no treatment, normal diet, sodium.
@@ -29,7 +29,8 @@ class Fields:
         return len(self.rows)
 
     def records(self, which: Positions) -> "Fields":
-        return replace(self, rows=self.rows[which])
+        rows = self.rows[which]
+        return self if np.array_equal(rows, self.rows) else replace(self, rows=rows)  # keeps what is cached
 
     def select(self, which: Positions) -> "Fields":
         picked = np.arange(len(self.names))[np.asarray(which) if len(which) else slice(0)]
@@ -37,11 +38,11 @@ class Fields:
 
     @cached_property
     def kinds(self) -> np.ndarray:
-        return self.grid.kinds[_as_slice(self.rows)][:, _as_slice(self.columns)]
+        return self.grid.kinds[as_slice(self.rows)][:, as_slice(self.columns)]
 
     @cached_property
     def numbers(self) -> np.ndarray:
-        return self.grid.numbers[_as_slice(self.rows)][:, _as_slice(self.columns)]
+        return self.grid.numbers[as_slice(self.rows)][:, as_slice(self.columns)]
 
     @cached_property
     def has_numbers(self) -> np.ndarray:
@@ -75,10 +76,13 @@ class Fields:
 
     @cached_property
     def first_texts(self) -> list[str]:
-        return self.texts(0)
+        return self._texts(0)
 
     def texts(self, j: int) -> list[str]:
         """A field as written, except that 12.0 is 12."""
+        return list(self.first_texts) if j == 0 else self._texts(j)
+
+    def _texts(self, j: int) -> list[str]:
         kinds = self.grid.kinds[self.rows, self.columns[j]]
         if (kinds == EMPTY).all():
             return [""] * len(self)
@@ -123,10 +127,3 @@ def fields_of(name: str, columns: Mapping[str, Sequence[object] | np.ndarray], s
     frame = pd.DataFrame({label: pd.Series(values) for label, values in columns.items()})
     grid = grid_from_frame(name, frame, replace(spelling, decimal="."))
     return Fields(grid, np.arange(1, len(frame) + 1), np.arange(len(columns)), list(map(tidy, columns)))
-
-
-def _as_slice(positions: np.ndarray) -> slice | np.ndarray:
-    """A slice where it can be one, so that a large table is not copied."""
-    if len(positions) and (np.diff(positions) == 1).all():
-        return slice(positions[0], positions[-1] + 1)
-    return positions

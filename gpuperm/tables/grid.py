@@ -114,3 +114,10 @@ def spell_value(value: object, decimal: str) -> str:
     if isinstance(value, float):
         return str(value).removesuffix(".0").replace(".", decimal)
     return "" if value is None or value is pd.NA or value is pd.NaT else str(value)
+
+
+def as_slice(positions: np.ndarray) -> slice | np.ndarray:
+    """A slice where it can be one, so that a large table is not copied."""
+    if len(positions) and (np.diff(positions) == 1).all():
+        return slice(positions[0], positions[-1] + 1)
+    return positions

@@ -35,12 +35,17 @@ def describes_peaks(headers: list[str]) -> bool:
 
 
 def samples_in_columns(
-    page: Page, request: Request, runs: dict[int, str] | None = None, naming: Sequence[str] = ()
+    page: Page,
+    request: Request,
+    runs: dict[int, str] | None = None,
+    naming: Sequence[str] = (),
+    separator: str | None = None,
 ) -> Layout:
     """One sample in each measurement column, and features and label rows down.
 
     A known export gives `runs`, the sample's name by column, and `naming`, the headers under which a
-    feature's name is to be found, best first.
+    feature's name is to be found, best first. Where that cell lists candidates, with `separator` between
+    them, the first names the feature and the list stays an annotation.
     """
     body, grid = page.body, page.body.grid
     first = body.first_texts
@@ -62,12 +67,13 @@ def samples_in_columns(
     others = [j for j in range(len(body.names)) if j not in runs and j not in summaries]
     naming_columns = _naming_columns(features, others, request.feature_names, naming)
     names = [*page.above, *(first[i] for i in np.flatnonzero(is_label))]
-    names += _feature_names(features, naming_columns)
+    separator = separator if request.feature_names is None else None
+    names += _feature_names(features, naming_columns, separator)
     fields = Fields(
         grid.transpose(), body.columns[list(runs)], np.r_[label_rows, features.rows].astype(int), names
     )
 
-    annotations = features.select([j for j in others if j not in naming_columns[:1]]).frame()
+    annotations = features.select([j for j in others if separator or j not in naming_columns[:1]]).frame()
     annotations = annotations.dropna(axis=1, how="all")
     annotations.index += len(label_rows)
     grid.notes.append("The samples are in columns.")
@@ -174,11 +180,13 @@ def _naming_columns(
     return [next(distinct, others[0])]
 
 
-def _feature_names(features: Fields, columns: list[int]) -> list[str]:
+def _feature_names(features: Fields, columns: list[int], separator: str | None) -> list[str]:
     names = features.texts(columns[0]) if columns else [""] * len(features)
     if len(columns) > 1:
         names = [
             next(filter(None, choices), "") for choices in zip(*map(features.labels, columns), strict=True)
         ]
+    if separator:
+        names = [name.partition(separator)[0].strip() for name in names]
     lines = features.grid.lines[features.rows].tolist()
     return [name or f"row {line}" for name, line in zip(names, lines, strict=True)]

@@ -14,16 +14,14 @@ _DATA_LINE = re.compile(rb"^[ \t]*[-+.\d][^$\r\n]*", re.MULTILINE)
 _REPEAT_COUNT = re.compile(rb"[S-Zs]\d{7}")
 
 
-def read_jcamp(path: Path, content: bytes) -> tuple[np.ndarray, np.ndarray, str]:
+def read_jcamp(path: Path, content: bytes, remedy: str) -> tuple[np.ndarray, np.ndarray, str]:
     """The axis, the values, and the units of both."""
     from nmrglue.fileio import jcampdx
 
     data = content.partition(b"(X++(")[2].partition(b"\n##")[0]
     if any(_REPEAT_COUNT.search(line) for line in _DATA_LINE.findall(data)):
-        raise ValueError(
-            f"{path.name} repeats one value past the limit of {_MOST_POINTS:,}. Export it again."
-        )
-    with refusing_damage(path), warnings.catch_warnings(action="ignore"):
+        raise ValueError(f"{path.name} repeats one value past the limit of {_MOST_POINTS:,}. {remedy}")
+    with refusing_damage(path, remedy), warnings.catch_warnings(action="ignore"):
         # An NMR spectrum comes back unpacked, and any other kind among the file's blocks.
         records, y = jcampdx.read(str(path))
         blocks = [block for key, found in records.items() if key.startswith("_datatype") for block in found]
@@ -33,7 +31,7 @@ def read_jcamp(path: Path, content: bytes) -> tuple[np.ndarray, np.ndarray, str]
         if len(spectra) == 1 and "FID" not in spectra[0].get("DATATYPE", [""])[0]:
             return _spectrum(spectra[0], y)
     held = f"{len(spectra)} spectra" if len(spectra) > 1 else "no spectrum (a peak table or an FID, perhaps)"
-    raise ValueError(f"{path.name} holds {held}. Export each full spectrum to a file of its own.")
+    raise ValueError(f"{path.name} holds {held}, but a file must hold one. {remedy}")
 
 
 def _spectrum(block: dict[str, Any], y: Any) -> tuple[np.ndarray, np.ndarray, str]:
@@ -71,5 +69,6 @@ def _spectrum(block: dict[str, Any], y: Any) -> tuple[np.ndarray, np.ndarray, st
         if "$OFFSET" in block:
             x += number("$OFFSET") - x.max()
         elif len(reference := stated(".SHIFTREFERENCE", default="").strip("()").split(",")) == 4:
-            x += float(reference[3]) - x[max(int(float(reference[2])) - 1, 0)]
+            point, shift = int(float(reference[2])), float(reference[3])
+            x += shift - x[point - 1] if point else 0  # points count from 1, and 0 stands for none
     return x, y, f"{stated('YUNITS', default='').upper()} against {unit}"

@@ -73,6 +73,8 @@ class Layout:
         What the file says of each sample outside the table, such as the factors in its heading.
     aliases
         The samples' names in the sheet, where the file gives them others.
+    groups
+        The field that ties repeated measurements of a sample together, where the format defines one.
     may_hold_metadata
         Whether neither the user nor the format has said which fields are the measurements.
     zero_is_missing
@@ -88,6 +90,7 @@ class Layout:
     left_out: dict[str, list[str]] = field(default_factory=dict)
     known: Fields | None = None
     aliases: list[str] | None = None
+    groups: str | None = None
     may_hold_metadata: bool = False
     zero_is_missing: bool = False
     samples_aside: Sequence[SetAside] = ()

@@ -17,8 +17,8 @@ from gpuperm.tables.variables import is_monotone
 
 _USUAL_NAME = re.compile(
     r"(age|bmi|sex|gender)([ _.]?\(.*\)|[ _.](at[ _.].*|years?|yrs?|months?|weeks?|days?|group))?"
-    r"|(.*[ _.-])?(id|idx|code|bar[ _.]?code|batch|stage|grade|date|class|label)"
-    r"|(sample|subject|patient|plate|batch|injection|run|box|well|vial|cage|date)([ _.-](?!\d+$).*)?"
+    r"|(.*[ _.-])?(id|idx|code|bar[ _.]?code|batch|stage|grade|class|label)|(.*[ _.])?date([ _.].*)?"
+    r"|(sample|subject|patient|plate|batch|injection|run|box|well|vial|cage)([ _.-].*)?"
     r"|(sample|subject|patient|plate|batch|injection|run)(id|no|nr|number|order|type)"
     r"|index|order|group|treatment|visit|time[ _.-]?point|replicate|rep|cohort|diagnosis|smok(er|ing)|qc",
     re.IGNORECASE,
@@ -38,7 +38,8 @@ _MOST_CODES = 10
 
 def named_like_metadata(fields: Fields, candidates: np.ndarray) -> np.ndarray:
     """Which of the `candidates` have a name such as ``age`` or ``Sample Bar Code``."""
-    return candidates & np.array([_USUAL_NAME.fullmatch(name) is not None for name in fields.names])
+    usual = [not name[-1:].isdecimal() and _USUAL_NAME.fullmatch(name) is not None for name in fields.names]
+    return candidates & np.array(usual)
 
 
 def choose_features(fields: Fields, candidates: np.ndarray) -> np.ndarray:
@@ -69,6 +70,9 @@ def choose_features(fields: Fields, candidates: np.ndarray) -> np.ndarray:
 
 def _patterned_run(names: list[str], numeric: np.ndarray) -> np.ndarray | None:
     """The fields from the first header of a pattern to the last, if most headers follow it."""
+    ends = [_NUMBERED.fullmatch(names[j]) for j in (numeric[0], numeric[-1])]
+    if len(numeric) > 1000 and ends[0] and ends[1] and ends[0][1] == ends[1][1]:  # nothing can lie outside
+        return numeric
     placed = [j for j in numeric.tolist() if _is_position(names[j])]
     if 2 * len(placed) > len(numeric) and names[placed[0]] not in {"X0", "X1"}:  # those are only counters
         return numeric[(numeric >= placed[0]) & (numeric <= placed[-1])]

@@ -21,7 +21,7 @@ from gpuperm.tables.inclusion import Inclusion, names_in
 from gpuperm.tables.layout import Layout, Request, SetAside
 from gpuperm.tables.measurements import refuse_copies_of_y, take_measurements
 from gpuperm.tables.metadata import choose_features, named_like_metadata
-from gpuperm.tables.naming import find_name, match_names, positions_of
+from gpuperm.tables.naming import find_name, match_names, positions_of, repeated
 from gpuperm.tables.orientation import has_samples_in_columns
 from gpuperm.tables.responses import Responses
 from gpuperm.tables.samples import Samples
@@ -128,6 +128,10 @@ def read_table(
             y[name] = y[name].cat.remove_unused_categories()
         refuse_copies_of_y(X, y)
 
+    if groups is None and layout.groups and repeated(chosen.field(layout.groups).labels(0)):
+        groups = layout.groups
+        chosen.notes.append(f"Some samples were measured more than once, so '{groups}' gives the groups.")
+
     described = [] if layout.annotations is None else [layout.annotations.loc[np.flatnonzero(measured)]]
     if annotations is not None:
         described_in = Source.named(annotations, spelling, encoding).as_sheet()
@@ -198,8 +202,8 @@ def _drop_controls(
         set(y.labels(0)) - {""}
     ):
         raise ValueError(
-            f"Without the {' and '.join(dropped)}, which are not study samples, '{y_names[0]}' has fewer than "
-            f"two values. To compare with them, add --include {','.join(dropped)}."
+            f"Without the {' and '.join(dropped)}, which are not study samples, '{y_names[0]}' has "
+            f"fewer than two values. To compare with them, add --include {','.join(dropped)}."
         )
 
 
@@ -222,6 +226,8 @@ def _choose_features(
             features = choose_features(fields, measured) & ~taken
         metadata = SetAside("metadata", "Numbers that look like metadata", measured & ~features)
         measured = (measured | features) & ~inclusion.left_out(metadata, fields.names)
+    if inclusion.wanted and layout.may_hold_metadata:  # also a column that is headed like a name, as Idx is
+        measured |= _mask(list(inclusion.wanted), fields.names) & ~fields.textual & ~taken
     if not measured.any():
         where = fields.grid.name
         raise ValueError(f"{where} has no measurements. Name their columns with --data. {layout.advice}")

@@ -38,6 +38,10 @@ _BEGINNINGS = {
     rb"\xd0\xcf\x11\xe0": _FORMATS["xls"],
     rb"PK\x03\x04": ("a workbook or an archive", "Rename a workbook to .xlsx, or unpack an archive."),
     rb"\x1f\x8b": ("compressed", "Add .gz to its name."),
+    rb"#Consensus features extracted": (
+        "the output of OpenMS's TextExporter",
+        "Export the features as mzTab-M, or as a feature table with pyOpenMS.",
+    ),
     _JCAMP: (
         "a JCAMP-DX file, which holds one spectrum",
         "Put the spectra of a study in one folder, and give the folder.",

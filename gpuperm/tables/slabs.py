@@ -1,9 +1,9 @@
 """Rows of text cells to a grid. The text stays in Arrow arrays, a slab of rows in each."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from itertools import chain, zip_longest
+from typing import Protocol
 
 import numpy as np
 import pyarrow as pa
@@ -18,20 +18,46 @@ NumberedRows = Iterable[tuple[int, Sequence[str]]]
 _CELLS_AT_ONCE = 1 << 16  # these and their temporaries stay in the cache
 
 
+class Slab(Protocol):
+    """Successive rows of a file: the number of each, and how many cells it had."""
+
+    @property
+    def lines(self) -> np.ndarray: ...
+
+    @property
+    def widths(self) -> np.ndarray: ...
+
+    def fill(self, name: str, numbers: np.ndarray, kinds: np.ndarray, spelling: Spelling) -> None:
+        """Write each cell's number and kind."""
+
+    def texts(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        """The cells at these rows and columns, as they are after `swap_marks`."""
+
+
 @dataclass(frozen=True)
-class Slab:
+class TextSlab:
     """Rows padded to one width. `cells` go down each column in turn, and have been through `swap_marks`."""
 
     cells: pa.Array
     lines: np.ndarray
     widths: np.ndarray
 
-    @property
-    def width(self) -> int:
-        return len(self.cells) // len(self.lines)
+    def fill(self, name: str, numbers: np.ndarray, kinds: np.ndarray, spelling: Spelling) -> None:
+        height = len(self.lines)
+        if (lengths := pc.utf8_length(self.cells).to_numpy()).max() > LONGEST_CELL:
+            raise overlong_cell(name, self.lines[lengths.argmax() % height])
+        step = _CELLS_AT_ONCE // height + 1
+        for first in range(0, len(self.cells) // height, step):
+            found = spelling.read_many(self.cells.slice(first * height, step * height))
+            columns = slice(first, first + len(found[0]) // height)
+            numbers[:, columns], kinds[:, columns] = (part.reshape(-1, height).T for part in found)
+
+    def texts(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        at = rows[:, None] + columns * len(self.lines)
+        return self.cells.take(at.ravel()).to_numpy(zero_copy_only=False).reshape(at.shape)
 
 
-def slabs_of(rows: NumberedRows) -> Iterator[Slab]:
+def slabs_of(rows: NumberedRows) -> Iterator[TextSlab]:
     """Gather the rows that have cells. A row far wider than its neighbours gets a slab of its own."""
     gathered: list[tuple[int, Sequence[str]]] = []
     width = written = 0
@@ -47,10 +73,10 @@ def slabs_of(rows: NumberedRows) -> Iterator[Slab]:
         yield _slab(gathered)
 
 
-def _slab(gathered: list[tuple[int, Sequence[str]]]) -> Slab:
+def _slab(gathered: list[tuple[int, Sequence[str]]]) -> TextSlab:
     lines, rows = zip(*gathered, strict=True)
     cells = pa.array(list(chain.from_iterable(zip_longest(*rows, fillvalue=""))), pa.string())
-    return Slab(cells, np.array(lines), np.array([len(row) for row in rows]))
+    return TextSlab(cells, np.array(lines), np.array([len(row) for row in rows]))
 
 
 def grid_from_rows(name: str, rows: NumberedRows, spelling: Spelling) -> Grid:
@@ -60,7 +86,7 @@ def grid_from_rows(name: str, rows: NumberedRows, spelling: Spelling) -> Grid:
     return replace(grid_from_slabs(name, list(slabs_of(rows)), spelling), widths=None)
 
 
-def grid_from_slabs(name: str, slabs: list[Slab], spelling: Spelling) -> Grid:
+def grid_from_slabs(name: str, slabs: Sequence[Slab], spelling: Spelling) -> Grid:
     if not slabs:
         raise ValueError(f"{name} is empty. Check the export.")
     lines, widths = np.concatenate([s.lines for s in slabs]), np.concatenate([s.widths for s in slabs])
@@ -68,38 +94,22 @@ def grid_from_slabs(name: str, slabs: list[Slab], spelling: Spelling) -> Grid:
     check_padding(name, len(lines), int(widths.max()), int(widths.sum()), remedy)
     starts = np.cumsum([0, *(len(slab.lines) for slab in slabs)])
     numbers, kinds = np.empty((len(lines), widths.max())), np.empty((len(lines), widths.max()), np.int8)
-
-    def convert(k: int) -> None:
-        slab, rows = slabs[k], slice(starts[k], starts[k + 1])
-        _check_lengths(name, slab)
-        height = len(slab.lines)
-        step = _CELLS_AT_ONCE // height + 1
-        for first in range(0, slab.width, step):
-            columns = slice(first, min(first + step, slab.width))
-            readings = spelling.read_many(slab.cells.slice(first * height, step * height))
-            numbers[rows, columns], kinds[rows, columns] = (part.reshape(-1, height).T for part in readings)
-        numbers[rows, slab.width :], kinds[rows, slab.width :] = np.nan, EMPTY
+    reaches = [slab.widths.max() for slab in slabs]
+    for slab, start, end, reach in zip(slabs, starts, starts[1:], reaches, strict=False):
+        slab.fill(name, numbers[start:end], kinds[start:end], spelling)
+        numbers[start:end, reach:], kinds[start:end, reach:] = np.nan, EMPTY
 
     def spell(at_rows: Positions, at_columns: Positions) -> list[str]:
         rows, columns = np.asarray(at_rows, dtype=int), np.asarray(at_columns, dtype=int)
         cells = np.full((len(rows), len(columns)), "", dtype=object)
         owners = np.searchsorted(starts, rows, side="right") - 1
         for k in np.unique(owners).tolist():
-            i, j = np.flatnonzero(owners == k), np.flatnonzero(columns < slabs[k].width)
-            at = (rows[i] - starts[k])[:, None] + columns[j] * len(slabs[k].lines)
-            cells[np.ix_(i, j)] = slabs[k].cells.take(at.ravel()).to_numpy(False).reshape(at.shape)
-        return [swap_marks(cell, spelling.decimal) for cell in cells.ravel().tolist()]
+            i, j = np.flatnonzero(owners == k), np.flatnonzero(columns < reaches[k])
+            cells[np.ix_(i, j)] = slabs[k].texts(rows[i] - starts[k], columns[j])
+        texts = cells.ravel().tolist()
+        return [swap_marks(text, ",") for text in texts] if spelling.decimal == "," else texts
 
-    with ThreadPoolExecutor(pa.cpu_count()) as pool:
-        list(pool.map(convert, range(len(slabs))))
     return Grid(name, numbers, kinds, spell, lines, decimal=spelling.decimal, widths=widths)
-
-
-def _check_lengths(name: str, slab: Slab) -> None:
-    if pc.max(pc.binary_length(slab.cells)).as_py() > LONGEST_CELL:
-        lengths = pc.utf8_length(slab.cells).to_numpy()
-        if lengths.max() > LONGEST_CELL:
-            raise overlong_cell(name, slab.lines[lengths.argmax() % len(slab.lines)])
 
 
 def overlong_cell(name: str, line: int) -> ValueError:

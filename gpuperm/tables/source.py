@@ -71,7 +71,9 @@ class Source:
             content = file.read()
         refuse_by_content(self.path, content)
         stated, usual = [self.encoding] if self.encoding else [], ["utf-8", "windows-1252"]
-        utf8 = (UnicodeDammit(content, stated, user_encodings=usual).unicode_markup or "").encode()
+        utf8 = content  # ASCII is UTF-8 already, and decoding it would take a tenth of the time
+        if stated or not content.isascii():
+            utf8 = (UnicodeDammit(content, stated, user_encodings=usual).unicode_markup or "").encode()
         if len(_CONTROL_CHARACTERS.findall(utf8[:4000])) > len(utf8[:4000]) / 100:
             raise ValueError(
                 f"{self.path.name} is not text, but a binary format that cannot be read. "
@@ -118,7 +120,7 @@ class Source:
         return next((line for line, row in self._top.items() if all(p.search(row) for p in patterns)), None)
 
     def page_headed(self, *headers: str, top_is_known: bool = False) -> Page | None:
-        """The page whose header is `line_with` these. Its notes are its own, so it can be looked at freely."""
+        """The page whose header is `line_with` these. If it is declined, it leaves no notes behind."""
         line = self.line_with(*headers)
         if line is None or self.header_line not in {None, line}:
             return None

@@ -17,7 +17,7 @@ class Table:
     Attributes
     ----------
     X
-        Samples x features, as floats; NaN where a value is missing. A large .npy stays mapped, in its own type.
+        Samples x features, as floats; NaN where a value is missing. A large .npy stays mapped as it is.
     y
         Floats, or a categorical for classes; a DataFrame for several responses.
     metadata

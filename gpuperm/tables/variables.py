@@ -61,7 +61,7 @@ class Variables:
         """The vectors with an entry per sample. The columns of a narrow matrix ``Y`` are ``Y1``, ``Y2``."""
         found = {}
         for name, stored in self.arrays.items():
-            values = stored.T if turned else stored
+            values = stored.T if turned and stored.shape[-1] == n_samples else stored
             if name == but or len(values) != n_samples or values.dtype.names:
                 continue
             if values.ndim == 1:

@@ -52,7 +52,7 @@ class DataSet:
     def per_sample(self) -> dict[str, Any]:
         """The samples' labels, axes and classes."""
         found: dict[str, Any] = {}
-        for field in ("label", "axisscale", "class"):
+        for field in ("class", "axisscale", "label"):  # a class and a label may have one name
             for k, (name, values) in self.sets(field, _ROWS).items():
                 name = name if name and name not in found else f"{field}{k + 1 if k else ''}"
                 found[name] = self._class_names(values, k) if field == "class" else values
@@ -93,14 +93,17 @@ def layout(source: Source, request: Request) -> Layout | None:
                 beside |= {name: values for name, values in properties.items() if name not in beside}
                 if any(positions_of(role, list(properties)) for role in request.roles):
                     excluded |= other.excluded(_ROWS)[order]
-        features = SetAside(
-            "excluded-features", "Features that the DataSet excludes", main.excluded(_COLUMNS)
-        )
+        features = SetAside("excluded-features", "Excluded features", main.excluded(_COLUMNS))
     plain = variables.per_sample("", len(main.data))
     beside |= {label: values for label, values in plain.items() if label.partition(".")[0] not in sets}
 
+    is_named = labels is not None and all(labels) and not repeated(labels) and request.id_name is None
+    if is_named:  # the labels are then the samples' names, and need not be listed again
+        beside = {name: each for name, each in beside.items() if spelled(np.asarray(each)) != labels}
+
     result = matrix_layout(variables.place(main.name), main.data, headers, beside, source.spelling, request)
-    samples = SetAside("excluded-samples", "Samples that the DataSet excludes", excluded)
+    samples = SetAside("excluded-samples", "Excluded samples", excluded)
+    result = replace(result, samples=labels) if is_named else result
     return replace(result, samples_aside=[samples], features_aside=[features])
 
 

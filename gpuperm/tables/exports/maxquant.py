@@ -4,7 +4,6 @@ import re
 from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 
 from gpuperm.tables.export import Export
 from gpuperm.tables.in_columns import samples_in_columns
@@ -41,7 +40,7 @@ def layout(source: Source, request: Request) -> Layout | None:
     if not request.data:
         grid.notes.append(f"The columns {quantity} were read. For others, give their pattern to --data.")
     accessions = body.names[min(matched_by(_ACCESSIONS, body.names))]
-    found = samples_in_columns(page, request, runs, [accessions])
+    found = samples_in_columns(page, request, runs, [accessions], separator=";")
     rows = replace(body, rows=found.fields.columns)
     leading = [group.partition(";")[0] for group in rows.texts(body.names.index(accessions))]
 
@@ -54,10 +53,6 @@ def layout(source: Source, request: Request) -> Layout | None:
 
     assert found.annotations is not None
     annotations = found.annotations.loc[:, [not _is_detail(name, runs) for name in found.annotations]]
-    if request.feature_names is None:  # a group can list hundreds of proteins, so its first names it
-        annotations = annotations.assign(**{accessions: pd.Series(found.fields.names)})
-        names = [name.partition(";")[0] for name in found.fields.names]
-        found = replace(found, fields=replace(found.fields, names=names))
     return replace(found, annotations=annotations, features_aside=aside, zero_is_missing=True)
 
 

@@ -7,7 +7,6 @@ from gpuperm.tables.fields import Fields
 from gpuperm.tables.in_columns import samples_in_columns
 from gpuperm.tables.layout import Layout, Request, chosen_by, matched_by
 from gpuperm.tables.naming import (
-    listing,
     match_names,
     positions_of,
     repeated,
@@ -23,7 +22,11 @@ def layout(source: Source, request: Request) -> Layout | None:
     if page is None or any(role in page.body.names for role in request.roles):
         return None
     # The first column is a database identifier, which unknown compounds lack.
-    naming, headers, sheet = ["metabolite_identification"], page.body.names, request.sheet
+    naming, sheet = ["metabolite_identification"], request.sheet
+    # Some studies have a column for each sample and one for each assay, and fill in only one of the two.
+    headers = [
+        name if filled else "" for name, filled in zip(page.body.names, page.body.has_numbers, strict=True)
+    ]
     through = None if sheet is None or _KEY not in sheet.names else _assay_file(source, request, headers)
     if sheet is None or through is None or len(through[1]) <= listed_in(sheet, headers).sum():
         return samples_in_columns(page, request, None, naming)
@@ -34,11 +37,7 @@ def layout(source: Source, request: Request) -> Layout | None:
     aliases = known.labels(known.names.index(_KEY))
     own = [j for j, name in enumerate(known.names) if name.endswith("]") and name not in sheet.names]
     found.fields.grid.notes.append(f"The headers were tied to their samples through {assays.grid.name}.")
-    if twice := repeated(aliases):
-        found.fields.grid.notes.append(
-            f"Several assays are of one sample ({listing(twice, 4)}). Add --groups '{_KEY}'."
-        )
-    return replace(found, known=known.select(own), aliases=aliases)
+    return replace(found, known=known.select(own), aliases=aliases, groups=_KEY)
 
 
 def _assay_file(source: Source, request: Request, headers: list[str]) -> tuple[Fields, dict[int, int]] | None:

@@ -6,9 +6,9 @@ from gpuperm.tables.layout import Layout, Request, matched_by
 from gpuperm.tables.source import Source
 
 _ANNOTATION = (
-    r"SHARED_NAME|FEATURE_ID|RT.*|PEPMASS|CCS.*|SIGMA_SCORE|NAME_METABOSCAPE|MOLECULAR[ _]FORMULA|ADDUCT|KEGG|CAS"
-    r"|MaxIntensity|.*_MeanIntensity|Bucket label|m/z.*|M meas\.|Name|Formula|Ions|MS/MS.*|mSigma|Mob\..*|Δ.*"
-    r"|Annotation.*|AQ|Boxplot|Flags|Include"
+    r"SHARED_NAME|FEATURE_ID|RT( .*)?|PEPMASS|CCS( .*)?|SIGMA_SCORE|NAME_METABOSCAPE|MOLECULAR[ _]FORMULA"
+    r"|ADDUCT|KEGG|CAS|MaxIntensity|.*_MeanIntensity|Bucket label|m/z.*|M meas\.|Name|Formula"
+    r"|Ions|MS/MS.*|mSigma|Mob\..*|Δ(m/z|RT|CCS).*|Annotation.*|AQ|Boxplot|Flags|Include"
 )
 
 

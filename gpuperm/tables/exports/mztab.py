@@ -14,6 +14,7 @@ from gpuperm.tables.fields import fields_of
 from gpuperm.tables.header import section
 from gpuperm.tables.in_columns import samples_in_columns
 from gpuperm.tables.layout import Layout, Request, matched_by
+from gpuperm.tables.naming import listing, repeated
 from gpuperm.tables.source import Source
 
 _ASSAY_COLUMN = r"abundance_(assay\[\d+\])"
@@ -40,10 +41,12 @@ def layout(source: Source, request: Request) -> Layout | None:
         raise ValueError(f"{grid.name} has no abundance_assay columns. Export it with each assay's values.")
     runs = {j: metadata.get(assay) or assay for j, assay in assays.items()}
     naming = ["chemical_name", "SML_ID", "description", "identifier"]
-    found = samples_in_columns(replace(page, body=body), request, runs, naming)
+    found = samples_in_columns(replace(page, body=body), request, runs, naming, separator="|")
 
     at = {column: assays.get(j, "") for j, column in enumerate(body.columns.tolist())}
     known = _design(metadata, [at[column] for column in found.fields.rows.tolist()])
+    if twice := repeated(filter(None, known.get("sample", []))):
+        grid.notes.append(f"Several assays are of one sample ({listing(twice, 4)}). Add --groups sample.")
     return replace(found, known=fields_of(grid.name, known, source.spelling) if known else None)
 
 

@@ -85,7 +85,11 @@ def _read(source: Source) -> SpectrumFile | None:
     content = path.read_bytes()
     if not content.strip():
         return None
-    found = SpectrumFile(path, *read_jcamp(path, content)) if is_jcamp(content) else _two_columns(source)
+    found: SpectrumFile | None
+    if is_jcamp(content):
+        found = SpectrumFile(path, *read_jcamp(path, content, _leave_out(path)))
+    else:
+        found = _two_columns(source)
     if found is not None and (len(found.x) < 2 or not is_monotone(found.x) or not np.isfinite(found.x).all()):
         raise ValueError(f"The axis of {path.name} does not run one way. {_leave_out(path)}")
     return found
@@ -132,7 +136,8 @@ def _on_one_axis(spectra: list[SpectrumFile], notes: list[str]) -> tuple[np.ndar
         )
         if each.units != usual.units:
             raise ValueError(
-                f"{each.path.name} is {each.units}, but {usual.path.name} is {usual.units}. {_leave_out(each.path)}"
+                f"{each.path.name} is {each.units}, but {usual.path.name} is {usual.units}. "
+                f"{_leave_out(each.path)}"
             )
         if len(x) == len(axis) and np.abs(x - axis).max() <= _SAME_POSITION * steps.min():
             row[:] = y
@@ -142,8 +147,9 @@ def _on_one_axis(spectra: list[SpectrumFile], notes: list[str]) -> tuple[np.ndar
         has_gaps = any(gaps.max() > 5 * np.median(gaps) for gaps in (steps, np.abs(np.diff(x))))
         if has_gaps or shared < _LEAST_SHARED * np.ptp(axis):
             raise ValueError(
-                f"{each.path.name} has {len(x):,} points from {x[0]:g} to {x[-1]:g}, but {usual.path.name} has "
-                f"{len(axis):,} from {axis[0]:g} to {axis[-1]:g}. {_leave_out(each.path)}"
+                f"{each.path.name} has {len(x):,} points from {x[0]:g} to {x[-1]:g}, but "
+                f"{usual.path.name} has {len(axis):,} from {axis[0]:g} to {axis[-1]:g}. "
+                f"{_leave_out(each.path)}"
             )
         row[:] = np.interp(axis, np.sort(x), y[np.argsort(x)], np.nan, np.nan)
         moved.append(each)
@@ -152,8 +158,9 @@ def _on_one_axis(spectra: list[SpectrumFile], notes: list[str]) -> tuple[np.ndar
         covered &= (axis >= each.x.min()) & (axis <= each.x.max())
     if moved:
         notes.append(
-            f"The axes differ, so {listing([each.path.name for each in moved], 4)} were interpolated linearly "
-            f"to that of {usual.path.name}. {np.sum(~covered)} points that not all spectra reach were left out."
+            f"The axes differ, so {listing([each.path.name for each in moved], 4)} were interpolated "
+            f"linearly to that of {usual.path.name}. Points that not all spectra reach were left out: "
+            f"{np.sum(~covered)}."
         )
     return axis[covered], values[:, covered]
 
