@@ -1,22 +1,25 @@
 """Delimited text to a grid.
 
 The `csv` module reads the first rows, where titles and short headers lie. Arrow reads the rest if it is a
-plain rectangle, several times faster; if not, `csv` goes on.
+plain rectangle, several times faster; if not, `csv` reads it all.
 """
 
 import csv
 import io
+import re
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import islice
 
 from gpuperm.tables.cells import Spelling, count_by_mark, swap_marks
 from gpuperm.tables.grid import Grid
 from gpuperm.tables.limits import LONGEST_CELL
-from gpuperm.tables.rectangle import FIRST_ROWS, read_rectangle
-from gpuperm.tables.slabs import Slab, grid_from_slabs, overlong_cell, slabs_of
+from gpuperm.tables.rectangle import NotARectangle, rectangles
+from gpuperm.tables.slabs import grid_from_slabs, overlong_cell, slabs_of
 
 _PROBE_LINES, _PROBE_BYTES = 30, 4000
+_FIRST_LINES = 32
 _NO_DELIMITER = "\x1e"  # for a file of one column
 
 
@@ -28,10 +31,23 @@ def grid_from_text(name: str, utf8: bytes, spelling: Spelling) -> Grid:
         utf8, delimiter = utf8.translate(bytes.maketrans(b".,", b",.")), swap_marks(delimiter, ",")
     # The limit is the whole process's, so it is only ever raised.
     csv.field_size_limit(max(csv.field_size_limit(), LONGEST_CELL))
-    rows = _rows(name, utf8, delimiter)
-    slabs: list[Slab] = list(slabs_of(islice(rows, FIRST_ROWS)))
-    rest = read_rectangle(utf8, delimiter, grid_from_slabs(name, slabs, spelling)) if slabs else None
-    return grid_from_slabs(name, [*slabs, *(slabs_of(rows) if rest is None else [rest])], spelling)
+    with suppress(NotARectangle):
+        return _grid_of_rectangle(name, utf8, delimiter, spelling)
+    return grid_from_slabs(name, list(slabs_of(_rows(name, utf8, delimiter))), spelling)
+
+
+def _grid_of_rectangle(name: str, utf8: bytes, delimiter: str, spelling: Spelling) -> Grid:
+    line_ends = [found.end() for found in islice(re.finditer(b"\n", utf8), 2 * _FIRST_LINES)]
+    if len(line_ends) < 2 * _FIRST_LINES:
+        raise NotARectangle
+    start = line_ends[_FIRST_LINES - 1]
+    rows = list(_rows(name, utf8[:start], delimiter))
+    last, cells = rows[-1]
+    if not cells or cells[-1].endswith("\n"):  # an empty line, or a quoted cell that goes on
+        raise NotARectangle
+    top = list(slabs_of(rows))
+    rest = rectangles(utf8, start, last + 1, delimiter, grid_from_slabs(name, top, spelling))
+    return grid_from_slabs(name, [*top, *rest], spelling)
 
 
 def _probe(utf8: bytes) -> list[str]:

@@ -1,10 +1,9 @@
 """The fast way through a large table: Arrow's CSV reader, which keeps no text for plain numbers."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -14,97 +13,108 @@ from gpuperm.tables.cells import EMPTY, MISSING, NUMBER, TEXT, Spelling, swap_ma
 from gpuperm.tables.grid import Grid, as_slice
 from gpuperm.tables.slabs import TextSlab
 
-FIRST_ROWS = 40
 _EXAMPLE_ROWS = 10  # the last of the first rows, which show what the columns hold
 _EDGE_COLUMNS = 6  # names and annotations lie at the ends of a row, so the text of these is kept
+_SLAB_BYTES, _SLAB_BYTES_PER_COLUMN = 1 << 22, 2000  # a slab costs time for each of its columns
+
+
+class NotARectangle(Exception):
+    """Some line is empty, has a cell more or fewer, or ends inside quotation marks."""
 
 
 @dataclass
 class Rectangle:
-    """A `Slab` of equally long rows. The `worded` columns are in `words`, and the others in `batches`."""
+    """A `Slab` of lines with equally many cells. Only the text of the `worded` columns is kept."""
 
-    words: TextSlab
+    utf8: memoryview
+    delimiter: str
+    gap: str
     worded: np.ndarray
-    batches: list[pa.RecordBatch]
-    gap_kind: int
-    read_as_text: Callable[[list[int]], pa.Table]
-
-    @property
-    def lines(self) -> np.ndarray:
-        return self.words.lines
-
-    @property
-    def widths(self) -> np.ndarray:
-        return self.words.widths
+    lines: np.ndarray
+    widths: np.ndarray
+    words: TextSlab | None = None
 
     def fill(self, name: str, numbers: np.ndarray, kinds: np.ndarray, spelling: Spelling) -> None:
-        shape = (len(self.lines), np.count_nonzero(self.worded))
+        table = self._with_numbers(numbers, kinds)
+        if table is None:  # a word, or another spelling of missing, where the first rows have none
+            self.worded = np.ones_like(self.worded)
+            table = self._read(dict.fromkeys(range(len(self.worded)), pa.string()))
+        worded = np.flatnonzero(self.worded)
+        self.words = self._as_text(table.select(worded.tolist()))
+        shape = (len(self.lines), len(worded))
         of_words = np.empty(shape, order="F"), np.empty(shape, np.int8, order="F")
         self.words.fill(name, *of_words, spelling)
-        numbers[:, : len(self.worded)][:, self.worded], kinds[:, : len(self.worded)][:, self.worded] = (
-            of_words
-        )
-        columns = as_slice(np.flatnonzero(~self.worded))
-        starts = np.cumsum([0, *map(len, self.batches)])
-
-        def copy(k: int) -> bool:
-            """Whether the batch holds only finite numbers and gaps. Arrow reads inf and nan as numbers."""
-            rows, batch = slice(starts[k], starts[k + 1]), self.batches[k]
-            values = batch.to_tensor(null_to_nan=True, row_major=False).to_numpy()
-            gaps = ~np.isfinite(values)
-            numbers[rows, columns] = values
-            kinds[rows, columns] = NUMBER - gaps * np.int8(NUMBER - self.gap_kind)
-            return np.count_nonzero(gaps) == sum(column.null_count for column in batch.columns)
-
-        with ThreadPoolExecutor(pa.cpu_count()) as pool:
-            is_plain = all(list(pool.map(copy, range(len(self.batches)))))
-        self.batches.clear()
-        if not is_plain:
-            doubtful = np.flatnonzero(~self.worded & (kinds[:, : len(self.worded)] != NUMBER).any(axis=0))
-            found = spelling.read_many(_stacked(self.read_as_text(doubtful.tolist()).columns))
-            numbers[:, doubtful], kinds[:, doubtful] = (part.reshape(len(doubtful), -1).T for part in found)
+        numbers[:, as_slice(worded)], kinds[:, as_slice(worded)] = of_words
 
     def texts(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
-        if self.worded[columns].all():
+        if self.words is not None and self.worded[columns].all():
             return self.words.texts(rows, np.cumsum(self.worded)[columns] - 1)
         # The text of a number is seldom asked for, so it is read again.
         distinct, places = np.unique(columns, return_inverse=True)
-        cells = _stacked(self.read_as_text(distinct.tolist()).columns)
-        return TextSlab(cells, self.lines, self.widths).texts(rows, places)
+        return self._as_text(self._read(dict.fromkeys(distinct.tolist(), pa.string()))).texts(rows, places)
 
-
-def read_rectangle(utf8: bytes, delimiter: str, top: Grid) -> Rectangle | None:
-    """The rows below `top`, if all are lines of one width, with words only where `top` has them."""
-    assert top.widths is not None
-    width, ending = int(top.widths[-1]), utf8[-1000:]
-    n_rows = utf8.count(b"\n") - ending[len(ending.rstrip(b"\r\n")) :].count(b"\n") + 1 - FIRST_ROWS
-    spaced_quotes = b'"' in utf8 and b" " in utf8 and f'{delimiter} "'.encode() in utf8
-    if n_rows < FIRST_ROWS or width < 2 or delimiter == " " or spaced_quotes:
+    def _with_numbers(self, numbers: np.ndarray, kinds: np.ndarray) -> pa.Table | None:
+        """Fill in the columns that are not worded, if they hold only finite numbers and the usual gap."""
+        plain = np.flatnonzero(~self.worded)
+        types = dict(enumerate(np.where(self.worded, pa.string(), pa.float64()).tolist()))
+        with suppress(NotARectangle):
+            table = self._read(types) if len(plain) else None
+            if table is not None:
+                (batch,) = table.select(plain.tolist()).combine_chunks().to_batches()
+                values = batch.to_tensor(null_to_nan=True, row_major=False).to_numpy()
+                gaps = ~np.isfinite(values)
+                numbers[:, as_slice(plain)] = values
+                kinds[:, as_slice(plain)] = NUMBER - gaps * np.int8(NUMBER - (MISSING if self.gap else EMPTY))
+                # Arrow reads inf and nan as numbers, and those need a closer look.
+                if np.count_nonzero(gaps) == sum(column.null_count for column in batch.columns):
+                    return table
         return None
-    examples = top.kinds[-_EXAMPLE_ROWS:, :width]
-    worded = (top.kinds[:, :width] != NUMBER).all(axis=0) | (examples == TEXT).any(axis=0)
+
+    def _read(self, types: Mapping[int, pa.DataType]) -> pa.Table:
+        names, named = list(map(str, range(len(self.worded)))), {str(j): kind for j, kind in types.items()}
+        try:
+            table = arrow_csv.read_csv(
+                pa.BufferReader(self.utf8),
+                arrow_csv.ReadOptions(column_names=names, use_threads=False, block_size=len(self.utf8) + 1),
+                arrow_csv.ParseOptions(delimiter=self.delimiter),
+                arrow_csv.ConvertOptions(
+                    column_types=named, include_columns=list(named), null_values=[self.gap]
+                ),
+            )
+        except pa.ArrowInvalid:
+            raise NotARectangle from None
+        if len(table) != len(self.lines):
+            raise NotARectangle
+        return table
+
+    def _as_text(self, table: pa.Table) -> TextSlab:
+        cells = pa.concat_arrays([chunk for column in table.columns for chunk in column.chunks])
+        return TextSlab(cells, self.lines, self.widths)
+
+
+def rectangles(utf8: bytes, start: int, line: int, delimiter: str, top: Grid) -> Iterator[Rectangle]:
+    """The text from byte `start` and row `line` on, expected to be like the last rows of `top`."""
+    assert top.widths is not None
+    width = int(top.widths[-1])
+    # Arrow does not pass over spaces, between cells or before a quotation mark.
+    spaced_quotes = b'"' in utf8 and b" " in utf8 and f'{delimiter} "'.encode() in utf8
+    if width < 2 or delimiter == " " or spaced_quotes:
+        raise NotARectangle
+    kinds = top.kinds[:, :width]
+    worded = (kinds != NUMBER).all(axis=0) | (kinds[-_EXAMPLE_ROWS:] == TEXT).any(axis=0)
     worded[:_EDGE_COLUMNS] = worded[-_EDGE_COLUMNS:] = True
     gap = _usual_gap(top, np.flatnonzero(~worded))
 
-    read = partial(_read, utf8, delimiter, width, gap)
-    try:
-        table = read(
-            {j: pa.string() if is_text else pa.float64() for j, is_text in enumerate(worded.tolist())}
-        )
-    except pa.ArrowInvalid:
-        return None
-    if len(table) != n_rows:  # an empty line, or a quoted line break
-        return None
-    cells = _stacked(table.select(np.flatnonzero(worded).tolist()).columns)
-    words = TextSlab(cells, np.arange(n_rows) + FIRST_ROWS + 1, np.full(n_rows, width))
-    batches = [] if worded.all() else table.select(np.flatnonzero(~worded).tolist()).to_batches()
-    return Rectangle(
-        words,
-        worded,
-        [batch for batch in batches if len(batch)],
-        MISSING if gap else EMPTY,
-        lambda columns: read(dict.fromkeys(columns, pa.string())),
-    )
+    size = max(_SLAB_BYTES, _SLAB_BYTES_PER_COLUMN * width)
+    end_of_text = len(utf8) - len(utf8[-1000:]) + len(utf8[-1000:].rstrip(b"\r\n"))
+    while start < end_of_text:
+        end = utf8.find(b"\n", start + size, end_of_text) + 1 or end_of_text
+        text = memoryview(utf8)[start:end]
+        n_rows = int(np.count_nonzero(np.frombuffer(text[:-1], np.uint8) == ord("\n"))) + 1
+        if n_rows * (width - 1) > len(text):  # too few bytes for the delimiters alone
+            raise NotARectangle
+        yield Rectangle(text, delimiter, gap, worded, np.arange(n_rows) + line, np.full(n_rows, width))
+        start, line = end, line + n_rows
 
 
 def _usual_gap(top: Grid, columns: np.ndarray) -> str:
@@ -113,21 +123,3 @@ def _usual_gap(top: Grid, columns: np.ndarray) -> str:
     for row in range(len(top.lines))[-_EXAMPLE_ROWS:]:
         counts.update(top.spell([row], columns[top.kinds[row, columns] <= MISSING]))
     return swap_marks(max(counts, key=counts.__getitem__, default=""), top.decimal)
-
-
-def _read(utf8: bytes, delimiter: str, width: int, gap: str, types: dict[int, pa.DataType]) -> pa.Table:
-    # A batch costs time for each of its columns, so a wide table gets batches of more bytes.
-    size = int(np.clip(2000 * width, 1 << 22, 1 << 30))
-    named = {str(j): kind for j, kind in types.items()}
-    return arrow_csv.read_csv(
-        pa.BufferReader(utf8),
-        arrow_csv.ReadOptions(
-            column_names=list(map(str, range(width))), skip_rows=FIRST_ROWS, block_size=size
-        ),
-        arrow_csv.ParseOptions(delimiter=delimiter),
-        arrow_csv.ConvertOptions(column_types=named, include_columns=list(named), null_values=[gap]),
-    )
-
-
-def _stacked(columns: Iterable[pa.ChunkedArray]) -> pa.Array:
-    return pa.concat_arrays([chunk for column in columns for chunk in column.chunks])

@@ -1,6 +1,7 @@
 """Rows of text cells to a grid. The text stays in Arrow arrays, a slab of rows in each."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from itertools import chain, zip_longest
 from typing import Protocol
@@ -16,6 +17,7 @@ from gpuperm.tables.limits import LONGEST_CELL, check_padding
 NumberedRows = Iterable[tuple[int, Sequence[str]]]
 
 _CELLS_AT_ONCE = 1 << 16  # these and their temporaries stay in the cache
+_MOST_THREADS = 8
 
 
 class Slab(Protocol):
@@ -95,9 +97,14 @@ def grid_from_slabs(name: str, slabs: Sequence[Slab], spelling: Spelling) -> Gri
     starts = np.cumsum([0, *(len(slab.lines) for slab in slabs)])
     numbers, kinds = np.empty((len(lines), widths.max())), np.empty((len(lines), widths.max()), np.int8)
     reaches = [slab.widths.max() for slab in slabs]
-    for slab, start, end, reach in zip(slabs, starts, starts[1:], reaches, strict=False):
-        slab.fill(name, numbers[start:end], kinds[start:end], spelling)
-        numbers[start:end, reach:], kinds[start:end, reach:] = np.nan, EMPTY
+
+    def fill(k: int) -> None:
+        rows, reach = slice(starts[k], starts[k + 1]), reaches[k]
+        slabs[k].fill(name, numbers[rows], kinds[rows], spelling)
+        numbers[rows, reach:], kinds[rows, reach:] = np.nan, EMPTY
+
+    with ThreadPoolExecutor(min(pa.cpu_count(), _MOST_THREADS)) as pool:
+        list(pool.map(fill, range(len(slabs))))
 
     def spell(at_rows: Positions, at_columns: Positions) -> list[str]:
         rows, columns = np.asarray(at_rows, dtype=int), np.asarray(at_columns, dtype=int)
