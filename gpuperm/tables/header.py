@@ -68,7 +68,7 @@ def section(grid: Grid, header: int, rows: np.ndarray, checked: bool = True) -> 
     if checked and not len(rows):
         raise ValueError(f"{grid.name} has a header and no rows of data. Check the export.")
     if checked and (too_long := (grid.kinds[rows, width:] != EMPTY).any(axis=1)).any():
-        raise _ragged_row(grid, rows[np.argmax(too_long)], header, width)
+        raise ragged_row(grid, rows[np.argmax(too_long)], header, width)
     return Page(Fields(grid, rows, np.arange(width), names[:width]), {}, header)
 
 
@@ -146,11 +146,11 @@ def _aligned_header(
     fits = ((widths >= named) | short_rows) & (widths <= header_width) | padded
     if not fits.all():
         row = body[np.argmin(fits)]
-        raise _ragged_row(grid, row, header, header_width)
+        raise ragged_row(grid, row, header, header_width)
     return names
 
 
-def _ragged_row(grid: Grid, row: int, header: int, header_width: int) -> ValueError:
+def ragged_row(grid: Grid, row: int, header: int, header_width: int) -> ValueError:
     assert grid.widths is not None
     remedy = "Mend the row, or export the table again if it was cut short."
     if row == header + 1:

@@ -64,7 +64,9 @@ def _without_further_headers(body: Fields) -> tuple[Fields, pd.DataFrame | None]
     rows, grid = body.rows[:count], body.grid
     names = [name or f"row {line}" for name, line in zip(body.first_texts, grid.lines[rows], strict=False)]
     grid.notes.append(f"Under the header, {listing(names)} was read as an annotation, and not as a sample.")
-    return body.records(range(count, len(body))), Fields(grid.transpose(), body.columns, rows, names).frame()
+    annotations = Fields(grid.transpose(), body.columns[1:], rows, names).frame()
+    annotations.index += 1
+    return body.records(range(count, len(body))), annotations.reindex(range(len(body.names)))
 
 
 def _is_further_header(top: Fields) -> bool:

@@ -71,4 +71,4 @@ def _spectrum(block: dict[str, Any], y: Any) -> tuple[np.ndarray, np.ndarray, st
         elif len(reference := stated(".SHIFTREFERENCE", default="").strip("()").split(",")) == 4:
             point, shift = int(float(reference[2])), float(reference[3])
             x += shift - x[point - 1] if point else 0  # points count from 1, and 0 stands for none
-    return x, y, f"{stated('YUNITS', default='').upper()} against {unit}"
+    return x, y, " against ".join(filter(None, [stated("YUNITS", default="").upper(), unit]))

@@ -135,4 +135,4 @@ def matched_by(regex: str, names: list[str]) -> dict[int, str]:
     """The names that fit a regular expression, each with the text of its groups."""
     expression = re.compile(regex, re.IGNORECASE)
     matches = ((j, expression.fullmatch(name)) for j, name in enumerate(names))
-    return {j: " ".join(match.groups()).strip() for j, match in matches if match}
+    return {j: " ".join(match.groups("")).strip() for j, match in matches if match}

@@ -72,7 +72,7 @@ def test_an_array_joins_a_sheet_that_numbers_its_rows(tmp_path):
         ("a.mat", lambda path: path.write_bytes(b"MATLAB 7.3".ljust(124) + b"\0\2IM" * 9), "-v7"),
         ("a.npy", lambda path: np.save(path, X.astype(object)), "cannot be loaded safely"),
         ("a.npy", lambda path: np.save(path, np.ones((2, 3, 4))), "Unfold it"),
-        ("a.npz", lambda path: np.savez(path, m5=X, mp5=X), "Name one, as in a.npz::m5"),
+        ("a.npz", lambda path: np.savez(path, m5=X, mp5=X), "Name one, as in 'a.npz::m5'"),
     ],
 )
 def test_unreadable_files_get_a_remedy(tmp_path, name, write, message):

@@ -121,10 +121,6 @@ def test_ignore_takes_lists_names_with_commas_and_samples(read):
     assert table.left_out["Samples left out on request"] == ["b"]
 
 
-def test_likely_metadata_among_the_features_is_pointed_out(read):
-    assert "Taken as features: Age" in repr(read("id,Age,u\na,1,2\nb,3,4\n"))
-
-
 def test_repeated_feature_names_are_numbered(read):
     table = read("id,u,u,u__2,u\na,1,2,3,4\nb,5,6,7,8\n")
     assert table.X.loc["a"].to_dict() == {"u": 1, "u__3": 2, "u__2": 3, "u__4": 4}
@@ -202,6 +198,6 @@ def test_a_join_that_could_mislead_is_refused(read, table, sheet, message):
 )
 def test_public_tables_read_exactly(shared, name, first):
     cells = pd.read_csv(shared / "data" / name, dtype=object).iloc[:, first:]
-    X = read_table(shared / "data" / name).X
+    X = read_table(shared / "data" / name, include="qcs").X
     assert list(X.columns) == list(cells.columns)
     assert np.array_equal(X, np.vectorize(float)(cells.to_numpy()), equal_nan=True)

@@ -55,16 +55,20 @@ def test_a_linear_copy_of_y_is_refused(read):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"response": "kind", "keep": KEEP}, "The feature code reproduces kind exactly.*--ignore 'code'"),
-        ({"response": "dose"}, r"row 4, column 3 \(dose\): 'blank' is not a number"),
+        (
+            {"response": "kind", "keep": KEEP, "include": "code"},
+            "The feature code reproduces kind exactly.*--ignore 'code'",
+        ),
+        ({"response": "dose", "include": "blanks,qcs"}, r"row 4, column 3 \(dose\): 'blank' is not a number"),
         ({"response": "dosis"}, "no column 'dosis' in table.csv. Did you mean dose?"),
         ({"response": ["kind", "v"]}, "Classes cannot be one of several"),
         ({"keep": {"kind": "placebo"}}, "no value 'placebo' in 'kind'. There are: None, QC, drug"),
         ({"keep": {"kind": "drug"}, "ignore": "b,e"}, "no value 'drug'"),
         ({"ignore": "a,b,c,d,e"}, "No sample is left"),
         ({"ignore": "weight"}, "no column 'weight'"),
+        ({"include": "blank"}, "no name 'blank'.*Did you mean blanks"),
         ({"data": "w*"}, "No column of table.csv matches"),
-        ({"groups": "dose", "missing_value": ["blank", "bad"]}, "'dose' is missing for c"),
+        ({"groups": "dose", "include": "qcs", "missing_value": ["blank", "bad"]}, "'dose' is missing for c"),
         ({"id": "kind"}, "more than one sample named"),
         ({"samples_in": "sideways"}, "'rows' or 'columns'"),
         ({"encoding": "klingon"}, "encoding 'klingon' is unknown"),

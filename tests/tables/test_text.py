@@ -163,4 +163,7 @@ def test_many_blocks_read_back_exactly(read):
 @given(st.lists(st.text("0123456789.,+-eE NAé", max_size=6), min_size=1), st.sampled_from(".,"))
 def test_reading_in_bulk_equals_reading_each_cell(cells, decimal):
     spelling = Spelling(decimal)
-    assert_array_equal(np.transpose(spelling.read_many(pa.array([swap_marks(cell, decimal) for cell in cells]))), [spelling.read(cell) for cell in cells])
+    assert_array_equal(
+        np.transpose(spelling.read_many(pa.array([swap_marks(cell, decimal) for cell in cells]))),
+        [spelling.read(cell) for cell in cells],
+    )

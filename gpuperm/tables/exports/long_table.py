@@ -104,8 +104,10 @@ def _sample_names(body: Fields, sample: int, of_feature: np.ndarray) -> list[str
     """Each row's sample. A control is measured on every plate under one name, so its repeats are numbered."""
     names = body.labels(sample)
     turns = pd.DataFrame({"sample": names, "feature": of_feature}).groupby(["sample", "feature"]).cumcount()
-    twice = sorted({names[i] for i in np.flatnonzero(turns)})
-    if unexplained := [name for name in twice if not _CONTROL.search(name)]:
+    again = body.records(np.flatnonzero(turns))
+    types = [again.labels(j) for j in matched_by("Sample.?Type", body.names)]
+    described = zip(again.labels(sample), *types, strict=True)
+    if unexplained := sorted({words[0] for words in described if not _CONTROL.search(" ".join(words))}):
         raise ValueError(
             f"{body.grid.name} has more than one value of a feature for {listing(unexplained)}. Give each "
             f"measurement its own sample name, or add --ignore {as_argument(*unexplained[:100])}."

@@ -47,6 +47,11 @@ def layout(source: Source, request: Request) -> Layout | None:
     metabolites = _block(grid, keys, "METABOLITES", is_data=False).body
     rows = match_names(found.fields.names, metabolites.texts(0))
     described = metabolites.frame().iloc[:, 1:].reindex([-1 if row is None else row for row in rows])
+    if request.feature_names is not None:
+        labels = metabolites.labels(find_name(request.feature_names, metabolites.names, "column", grid.name))
+        pairs = zip(rows, found.fields.names, strict=True)
+        names = [(row is not None and labels[row]) or name for row, name in pairs]
+        found = replace(found, fields=replace(found.fields, names=names))
     return replace(found, annotations=described.reset_index(drop=True).dropna(axis=1, how="all"))
 
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from gpuperm.tables.export import Export
 from gpuperm.tables.fields import fields_of
-from gpuperm.tables.header import section
+from gpuperm.tables.header import ragged_row, section
 from gpuperm.tables.in_columns import samples_in_columns
 from gpuperm.tables.layout import Layout, Request, matched_by
 from gpuperm.tables.naming import listing, repeated
@@ -39,6 +39,9 @@ def layout(source: Source, request: Request) -> Layout | None:
     assays = matched_by(f"(?:smallmolecule_)?{_ASSAY_COLUMN}", body.names)
     if not assays:
         raise ValueError(f"{grid.name} has no abundance_assay columns. Export it with each assay's values.")
+    assert grid.widths is not None
+    if (short := grid.widths[rows] <= body.columns[max(assays)]).any():
+        raise ragged_row(grid, rows[np.argmax(short)], page.header, len(page.body.names))
     runs = {j: metadata.get(assay) or assay for j, assay in assays.items()}
     naming = ["chemical_name", "SML_ID", "description", "identifier"]
     found = samples_in_columns(replace(page, body=body), request, runs, naming, separator="|")

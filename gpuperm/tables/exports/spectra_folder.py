@@ -98,18 +98,17 @@ def _read(source: Source) -> SpectrumFile | None:
 def _two_columns(source: Source) -> SpectrumFile | None:
     """The rows from the first pair of numbers to the last. Instruments write remarks above and below."""
     grid = source.grid
-    numeric = np.flatnonzero((grid.kinds == NUMBER).mean(axis=0) > 0.5)
-    is_number = grid.kinds[:, numeric] == NUMBER
-    if len(numeric) < 2 or not is_number.all(axis=1).any():
+    is_number, is_filled = grid.kinds == NUMBER, grid.kinds != EMPTY
+    pairs = np.flatnonzero((is_number.sum(axis=1) > 1) & (is_number == is_filled).all(axis=1))
+    if not len(pairs):
         return None
+    rows = np.arange(pairs[0], pairs[-1] + 1)
+    numeric = np.flatnonzero(is_number[rows].any(axis=0))
     if len(numeric) > 2:
         raise ValueError(
             f"{grid.name} has {len(numeric)} columns of numbers, not 2. {_leave_out(source.path)}"
         )
-    on_axis = np.flatnonzero(is_number[:, 0] & (grid.kinds[:, : numeric[0]] == EMPTY).all(axis=1))
-    pairs = np.flatnonzero(is_number.all(axis=1))
-    rows = np.arange(max(pairs[0], on_axis[0] if len(on_axis) else 0), pairs[-1] + 1)
-    points = Fields(grid, rows[(grid.kinds[rows] != EMPTY).any(axis=1)], numeric, ["axis", "value"])
+    points = Fields(grid, rows[is_filled[rows].any(axis=1)], numeric, ["axis", "value"])
     if points.has_text.any():
         i, j = np.argwhere(points.kinds == TEXT)[0].tolist()
         raise ValueError(
@@ -134,7 +133,7 @@ def _on_one_axis(spectra: list[SpectrumFile], notes: list[str]) -> tuple[np.ndar
             if (each.x[0] < each.x[-1]) == (axis[0] < axis[-1])
             else (each.x[::-1], each.y[::-1])
         )
-        if each.units != usual.units:
+        if each.units and usual.units and each.units != usual.units:
             raise ValueError(
                 f"{each.path.name} is {each.units}, but {usual.path.name} is {usual.units}. "
                 f"{_leave_out(each.path)}"
