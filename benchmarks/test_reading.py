@@ -1,5 +1,6 @@
 """Reading a table, against pandas.read_csv on the same file."""
 
+import time
 from contextlib import contextmanager, nullcontext
 
 import numpy as np
@@ -7,10 +8,14 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
-from benchmarks.timing import QUICK, best_time
+from benchmarks.timing import QUICK, best_time, seconds
 from gpuperm import read_table
 
-STYLES = {"R's quotes and NA": {"quote": '"', "gap": "NA"}, "decimal commas": {"sep": ";", "decimal": ","}}
+STYLES = {
+    "plain": {},
+    "R's quotes and NA": {"quote": '"', "gap": "NA"},
+    "decimal commas": {"sep": ";", "decimal": ","},
+}
 
 
 @contextmanager
@@ -51,29 +56,51 @@ def write(path, shape, samples_in, sep=",", decimal=".", quote="", gap=""):
     return values
 
 
-def times(record, folder, shape, samples_in, **style):
-    """Seconds for gpuperm and for pandas."""
+def readers(folder, shape, samples_in, **style):
+    """gpuperm and pandas, each ready to read the same files."""
     path, sheet = folder / "table.csv", folder / "sheet.csv" if samples_in == "columns" else None
     values = write(path, shape, samples_in, **style)
     assert np.array_equal(read_table(path, "class", samples=sheet).X, values, equal_nan=True)
     marks = {name: style[name] for name in ("sep", "decimal") if name in style}
-    ours = record.time(lambda: read_table(path, "class", samples=sheet))
-    theirs = best_time(lambda: [pd.read_csv(path, **marks), sheet and pd.read_csv(sheet)])
-    path.unlink()
-    return ours, theirs
+    return (
+        lambda: read_table(path, "class", samples=sheet),
+        lambda: [pd.read_csv(path, **marks), sheet and pd.read_csv(sheet)],
+    )
+
+
+@pytest.fixture
+def folder(tmp_path):
+    yield tmp_path
+    (tmp_path / "table.csv").unlink(missing_ok=True)
 
 
 @pytest.mark.parametrize("samples_in", ["rows", "columns"])
-def test_reading(record, one_core, data, tmp_path, samples_in):
+def test_reading(record, one_core, data, folder, samples_in):
     with one_thread():
-        ours, theirs = times(record, tmp_path, data.X.shape, samples_in)
-    record.row("files", f"reading, samples in {samples_in}", data, ours, ("pandas", theirs))
+        ours, theirs = readers(folder, data.X.shape, samples_in)
+        record.row(
+            "files",
+            f"reading, samples in {samples_in}",
+            data,
+            record.time(ours),
+            ("pandas", best_time(theirs)),
+        )
+
+
+def wall_and_cpu(read):
+    started = time.process_time()
+    return seconds(read), time.process_time() - started
 
 
 @pytest.mark.parametrize("style", STYLES)
 @pytest.mark.parametrize("samples_in", ["rows", "columns"])
-def test_styles(record, tmp_path, samples_in, style):
-    shape = (50, 2_000) if QUICK else (500, 50_000)
-    ours, theirs = times(record, tmp_path, shape, samples_in, **STYLES[style])
-    label = f"Reading {shape[0]} x {shape[1]:,} in {samples_in}, {style}, all cores: time over that of pandas"
-    record.figure(label, ours / theirs, at_most=1.5)
+def test_styles(record, folder, samples_in, style):
+    shape, rounds = ((50, 2_000), 1) if QUICK else ((500, 50_000), 3)
+    both, taken = readers(folder, shape, samples_in, **STYLES[style]), []
+    # In turns, so that a change in the machine's load meets both readers.
+    record.once(lambda: taken.extend([wall_and_cpu(read) for read in both] for _ in range(rounds)))
+    wall, cpu = np.divide(*np.min(taken, axis=0))
+    label = f"Reading {shape[0]} x {shape[1]:,} in {samples_in}, {style}, all cores"
+    record.figure(f"{label}: time over that of pandas", wall, at_most=1.5)
+    record.figure(f"{label}: CPU time over that of pandas", cpu)
+    print(f"\n{label}: {wall:.2f} times the time of pandas, {cpu:.2f} times its CPU time")

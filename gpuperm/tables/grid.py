@@ -102,7 +102,7 @@ def grid_from_matrix(name: str, matrix: np.ndarray) -> Grid:
     """The grid of a matrix of numbers. It has no header, and the matrix is neither copied nor read."""
 
     def spell(rows: Positions, columns: Positions) -> list[str]:
-        cells = matrix[np.ix_(rows, columns)].ravel().tolist()
+        cells = matrix[np.ix_(np.asarray(rows, dtype=int), np.asarray(columns, dtype=int))].ravel().tolist()
         return ["" if np.isnan(cell) else spell_value(cell, ".") for cell in cells]
 
     kinds = np.broadcast_to(np.int8(NUMBER), matrix.shape)

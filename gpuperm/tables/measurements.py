@@ -29,7 +29,7 @@ def take_measurements(samples: Samples, measured: np.ndarray, missing_codes: Seq
         values = np.where(np.isin(values, missing_codes), np.nan, values)
     zeros, negative = 0, False
     for part in in_parts(values):
-        zeros, negative = zeros + np.count_nonzero(part == 0), negative or bool((part < 0).any())
+        zeros, negative = zeros + int(np.count_nonzero(part == 0)), negative or bool((part < 0).any())
         if fields.grid.all_numbers and np.isinf(part).any():
             i, j = np.argwhere(np.isinf(values))[0].tolist()
             raise _not_a_number(fields, i, j, "", f"Mend it, or add --missing-value={values[i, j]}.")
@@ -86,7 +86,7 @@ def _remedy(fields: Fields, faulty: np.ndarray, samples: Sequence[str]) -> str:
     if len(columns) <= min(_MOST_SUGGESTED, len(fields.names) - 1):
         options.append(f"--ignore {as_argument(*(fields.names[j] for j in columns))}")
     elif len(rows) <= min(_MOST_SUGGESTED, len(samples) - 1):
-        options.append(f"--ignore {as_argument(*(samples[i] for i in rows))}")
+        options.append(f"--ignore {as_argument(*(samples[i] for i in rows.tolist()))}")
         if rows[0] == 0 and faulty[0].all() and not fields.grid.transposed:
             options.append("--samples-in columns if that row holds the samples' labels")
     return f"Mend it, or use {' or '.join(options or ['--data to choose the measurements'])}."

@@ -86,7 +86,7 @@ def _patterned_run(names: list[str], numeric: np.ndarray) -> np.ndarray | None:
         return None
     places, numbers = np.array(by_prefix[prefix]).T
     # PCB 28 and PCB 52 are names, not a count; and "peak 4" in fourth place counts the named ones ahead.
-    is_count = np.mean(np.diff(numbers) == 1) > 0.5 or (len(numbers) >= 50 and is_monotone(numbers))
+    is_count = np.mean(np.abs(np.diff(numbers)) == 1) > 0.5 or (len(numbers) >= 50 and is_monotone(numbers))
     if not is_count or 1 < numbers[0] == places[0] + 1:
         return None
     # Descriptors are often appended to a few numbered ones, so a short run says nothing of what follows.

@@ -14,6 +14,7 @@ RAW_FILE = r"\.(mzml|mzxml|mzdata|cdf|raw|d|wiff|abf)"
 _RUN_SUFFIX = re.compile(
     rf"({RAW_FILE}|\.(j?dx|jcm|csv|txt|dpt|xy))?( \(F\d+\))?( peak (area|height))?$", re.IGNORECASE
 )
+_POINTED_NUMBER = re.compile(r"\d+(\.\d+|\.?\d*[eE][-+]\d\d?)")
 _IDENTIFIER = re.compile(
     r"(sample|subject|patient|specimen|file|run|row)s?([ _.-]?(id|name|no|nr|number|#)s?)?\.?"
     r"|id|name|index|idx|n[or]\.|#|\.\.\.1|unnamed: 0|samplemetadata|",
@@ -85,8 +86,8 @@ def is_identifier(header: str) -> bool:
 def match_names(names: Sequence[str], listed: Sequence[str]) -> list[int | None]:
     """For each name, its position in `listed`.
 
-    Names that differ only in letter case, by a raw file's extension, or by what R does to a header,
-    match when that is true of exactly one name on each side.
+    Names that differ only in letter case, by a raw file's extension, as 12.0 does from 12, or by what R
+    does to a header, match when that is true of exactly one name on each side.
     """
     exact = {name: i for i, name in enumerate(listed) if name}
     spare_names, spare_listed = set(names) - exact.keys(), exact.keys() - set(names)
@@ -101,6 +102,8 @@ def match_names(names: Sequence[str], listed: Sequence[str]) -> list[int | None]
 
 
 def _stem(name: str) -> str:
+    if _POINTED_NUMBER.fullmatch(name) and float(name).is_integer():
+        return str(int(float(name)))
     if not name.isalnum():
         name = re.sub(r"[^\w+]", ".", _RUN_SUFFIX.sub("", name))
     return (name[1:] if name[:1] == "X" and name[1:2].isdecimal() else name).casefold()

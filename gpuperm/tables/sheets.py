@@ -59,6 +59,8 @@ def best_naming(fields: Fields, candidates: Sequence[int], request: Request) -> 
     def merit(j: int) -> tuple[int, int]:
         labels = fields.labels(j)
         listed = 0 if request.sheet is None else int(listed_in(request.sheet, list(set(labels))).sum())
-        return listed, len(set(labels) - {""})
+        given = [label for label in labels if label]
+        is_fit = not repeated(given) and 2 * len(given) > len(labels)
+        return listed, len(labels) if is_fit else len(set(given))
 
     return max(candidates, key=merit)

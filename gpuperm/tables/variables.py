@@ -12,6 +12,7 @@ import pandas as pd
 from gpuperm.tables.cells import Spelling, tidy
 from gpuperm.tables.grid import Grid, grid_from_frame, spell_value
 from gpuperm.tables.limits import check_padding
+from gpuperm.tables.matlab import load_matlab
 from gpuperm.tables.naming import as_argument, find_name, listing
 from gpuperm.tables.refusals import refusing_damage
 
@@ -89,17 +90,8 @@ def spelled(values: np.ndarray) -> list[str]:
 
 
 def load_variables(path: Path) -> Variables:
-    stored = _load_matlab(path) if path.suffix.lower() == ".mat" else _load_numpy(path)
+    stored = load_matlab(path) if path.suffix.lower() == ".mat" else _load_numpy(path)
     return Variables(path, stored, dict(_flatten(path, stored)))
-
-
-def _load_matlab(path: Path) -> dict[str, Any]:
-    from scipy.io.matlab import loadmat, matfile_version
-
-    with refusing_damage(path), open(path, "rb") as file, warnings.catch_warnings(action="ignore"):
-        if matfile_version(file)[0] < 2:
-            return {name: value for name, value in loadmat(file).items() if not name.startswith("__")}
-    raise ValueError(f"{path.name} is a MATLAB 7.3 file. Save it again with save(..., '-v7').")
 
 
 def _load_numpy(path: Path) -> dict[str, Any]:

@@ -7,13 +7,18 @@ import socket
 import subprocess
 import sys
 from contextlib import ExitStack
+from pathlib import Path
 
 import pytest
 
 from tests.manual import ROOT, blocks, commands
+from tests.tables import lab, vendors
 
 READING = ROOT / "docs" / "reading.md"
-(PUBLIC,) = re.findall(r"### Public data sets.*?```sh(.*?)```", READING.read_text("utf-8"), re.DOTALL)
+PUBLIC, EXPORTS = (
+    re.findall(rf"### {title}.*?```sh(.*?)```", READING.read_text("utf-8"), re.DOTALL)[0]
+    for title in ("Public data sets", "Vendors' exports")
+)
 SHORTENED = {
     "features": " --n-permutations 99 --model-permutations 99",
     "model": " --n-permutations 99",
@@ -37,6 +42,11 @@ def test_recipe(run, request, recipe):
         for file in (request.getfixturevalue("shared") / "data").iterdir():
             if file.name in recipe:
                 shutil.copy(file, ".")
+    if recipe in EXPORTS:
+        X, sheet = lab.study()
+        for write in vendors.WRITERS:
+            write(Path(), X, sheet["group"])
+        vendors.write_spectra(Path("spectra"), X.fillna(X.median()))
     printed = run(recipe + SHORTENED.get(command, ""))
     if has_table and not is_public:
         assert "Read 24 samples and 30 features" in printed

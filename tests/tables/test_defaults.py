@@ -192,6 +192,13 @@ def test_numbered_samples_lie_on_the_side_that_the_sheet_fits(read, n_rows, n_li
     assert_array_equal(read(content, "y", sheet=sheet).X, (values.T if turned else values)[:n_listed])
 
 
+def test_numbered_samples_may_be_written_with_a_point(read):
+    content, sheet = numbered(20, 8, 8)
+    header, rows = content.split("\n", 1)
+    pointed = re.sub(r"\d", r"\g<0>.0", header)
+    assert_array_equal(read(f"{pointed}\n{rows}", "y", sheet=sheet).X, VALUES[:, :8].T)
+
+
 def test_numbers_that_fit_both_sides_are_ambiguous(read):
     content, sheet = numbered(8, 8, 8)
     with pytest.raises(ValueError, match=r"--samples-in rows.*--samples-in columns"):

@@ -75,7 +75,7 @@ def test_maxquants_zeros_can_be_kept(export):
 
 def test_controls_that_share_a_name_are_left_out(export):
     assert export(vendors.olink).left_out["Quality controls left out"] == ["PC", "PC__2"]
-    assert export(vendors.biocrates).left_out["Blanks left out"] == ["unnamed", "unnamed__2"]
+    assert export(vendors.biocrates).left_out["Blanks left out"] == ["11000005", "11000005__2"]
 
 
 def test_mwtab_gives_factors_and_annotations(export):
@@ -114,6 +114,19 @@ def test_a_tidy_table_is_widened(read):
     assert table.y.to_dict() == {"a": "f", "b": "m", "c": "f"}
     assert read(LONG, data="Height").X.loc["b", "gly"] == 40
     assert read(LONG, samples_in="rows").X.shape == (4, 2)
+
+
+def test_a_long_table_with_many_numeric_columns_is_ambiguous(read):
+    header, rows = LONG.split("\n", 1)
+    content = header + ",v,w,x,y,z\n" + rows.replace("\n", ",1,2,3,4,5\n")
+    with pytest.raises(ValueError, match=r"--data 'Area'.*--samples-in rows"):
+        read(content)
+    assert (read(content, data="Area").X.shape, read(content, samples_in="rows").X.shape) == ((3, 2), (4, 7))
+
+
+def test_peak_areas_by_compound_are_not_mzmines_runs(read):
+    content = "id,subject_id,ala Peak area,gly Peak area\na,p,1,2\nb,q,3,5\n"
+    assert list(read(content).X.index) == ["a", "b"]
 
 
 def test_faults_in_a_long_table_are_placed_and_their_advice_works(read):
@@ -170,6 +183,11 @@ def test_the_forms_of_one_spectrum(tmp_path, content):
     (tmp_path / "a.txt").write_text("1,5\n2,6\n3,7\n4,9\n")
     (tmp_path / "b.txt").write_text(content)
     assert_array_equal(read_table(tmp_path).X, [[5, 6, 7, 9], [10, 10, 10, 13]])
+
+
+def test_a_spectrum_keeps_a_first_point_that_has_no_value(tmp_path):
+    (tmp_path / "a.csv").write_text("nm,A\n1,NaN\n2,6\n3,7\n")
+    assert_array_equal(read_table(tmp_path).X, [[np.nan, 6, 7]])
 
 
 def test_shifted_axes_are_interpolated_and_others_refused(tmp_path):

@@ -79,3 +79,13 @@ def test_unreadable_files_get_a_remedy(tmp_path, name, write, message):
     write(tmp_path / name)
     with pytest.raises(ValueError, match=message):
         read_table(tmp_path / name)
+
+
+def test_a_mat_file_that_crashes_scipy_is_refused(tmp_path):
+    savemat(tmp_path / "a.mat", {"X": X})
+    content = (tmp_path / "a.mat").read_bytes()
+    tag = np.array([9, X.nbytes], dtype="<u4").tobytes()  # the type and the size of the numbers
+    (tmp_path / "b.mat").write_bytes(content.replace(tag, b"\x0e" + tag[1:]))
+    with pytest.raises(ValueError, match=r"b\.mat is damaged"):
+        read_table(tmp_path / "b.mat")
+    assert_array_equal(read_table(tmp_path / "a.mat").X, X)

@@ -167,3 +167,37 @@ def test_reading_in_bulk_equals_reading_each_cell(cells, decimal):
         np.transpose(spelling.read_many(pa.array([swap_marks(cell, decimal) for cell in cells]))),
         [spelling.read(cell) for cell in cells],
     )
+
+
+def long_file(change):
+    """Long enough for Arrow, with numbers as names in a column of which it keeps no text."""
+    rows = [[f"s{i}", *(f"{i}.{j}" for j in range(9)), f"{i:04}", *"1" * 9] for i in range(100)]
+    header = ["id", *(f"a{j}" for j in range(9)), "tube", *(f"b{j}" for j in range(9))]
+    change(header, rows)
+    return "\n".join(map(",".join, [header, *rows]))
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda header, rows: None,
+        lambda header, rows: header.__setitem__(0, '"sample\nname"'),
+        lambda header, rows: rows.insert(70, []),
+        lambda header, rows: rows.append(["Values are peak areas"]),
+        lambda header, rows: rows[80].__setitem__(8, " 80.7 "),
+    ],
+    ids=["clean", "line break", "empty line", "footnote", "spaces"],
+)
+def test_a_long_file_reads_like_a_short_one(read, change):
+    table = read(long_file(change), id="tube", data="a0..a8")
+    assert list(table.X.index) == [f"{i:04}" for i in range(100)]
+    assert_array_equal(table.X, [[float(f"{i}.{j}") for j in range(9)] for i in range(100)])
+
+
+@pytest.mark.parametrize(
+    ("column", "cell", "message"),
+    [(8, "inf", "column 9"), (8, "low", "column 9"), (8, "1,5", "has 21 cells"), (19, '"1', "never closed")],
+)
+def test_a_fault_far_down_is_placed(read, column, cell, message):
+    with pytest.raises(ValueError, match=f"row 82.*{message}"):
+        read(long_file(lambda header, rows: rows[80].__setitem__(column, cell)), data="a0..")

@@ -191,7 +191,7 @@ def eigenvector(folder, X, groups):
     spectra = data_set(
         padded.to_numpy(), (padded.index, padded.columns), classes=classes, excluded=([-1], [-1])
     )
-    savemat(folder / "dataset.mat", {"spectra": spectra}, do_compression=True)
+    savemat(folder / "dataset.mat", {"spectra": spectra})
     return "dataset.mat", "Diet"
 
 

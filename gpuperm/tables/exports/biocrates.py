@@ -8,10 +8,7 @@ from gpuperm.tables.cells import EMPTY
 from gpuperm.tables.export import Export
 from gpuperm.tables.fields import Fields
 from gpuperm.tables.layout import Layout, Request, SetAside, chosen_by, matched_by
-from gpuperm.tables.naming import (
-    made_unique,
-    positions_of,
-)
+from gpuperm.tables.naming import made_unique, positions_of
 from gpuperm.tables.sheets import best_naming
 from gpuperm.tables.source import Source
 
@@ -45,7 +42,8 @@ def layout(source: Source, request: Request) -> Layout | None:
     samples = replace(samples)  # without the kinds that were looked up before
     id_field = best_naming(samples, [j for name in _NAMES for j in positions_of(name, body.names)], request)
     # Zero samples and QCs are injected several times under one bar code.
-    names = made_unique([name or "unnamed" for name in samples.labels(id_field)])
+    codes = samples.texts(positions_of("Sample Bar Code", body.names)[0])
+    names = made_unique([name or code for name, code in zip(samples.labels(id_field), codes, strict=True)])
 
     annotations, aside = None, []
     if rows := positions_of("Class", limits.texts(last))[:1]:

@@ -6,9 +6,7 @@ from dataclasses import replace
 from gpuperm.tables.export import Export
 from gpuperm.tables.in_columns import samples_in_columns
 from gpuperm.tables.layout import Layout, Request, matched_by
-from gpuperm.tables.naming import (
-    repeated,
-)
+from gpuperm.tables.naming import repeated
 from gpuperm.tables.source import Source
 
 _RUN = r"(.+?)(?:\.raw)?(?: \(F\d+\))?"

@@ -9,11 +9,7 @@ import pandas as pd
 from gpuperm.tables.arrays import matrix_layout
 from gpuperm.tables.export import Export
 from gpuperm.tables.layout import Layout, Request, SetAside
-from gpuperm.tables.naming import (
-    made_unique,
-    positions_of,
-    repeated,
-)
+from gpuperm.tables.naming import made_unique, positions_of, repeated
 from gpuperm.tables.refusals import refusing_damage
 from gpuperm.tables.source import Source
 from gpuperm.tables.variables import plain_array, spelled

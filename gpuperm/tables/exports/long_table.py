@@ -12,13 +12,7 @@ from gpuperm.tables.grid import Grid, Positions
 from gpuperm.tables.inclusion import names_in
 from gpuperm.tables.layout import Layout, Request, SetAside, chosen_by, matched_by
 from gpuperm.tables.limits import check_padding
-from gpuperm.tables.naming import (
-    as_argument,
-    find_name,
-    listing,
-    positions_of,
-    repeated,
-)
+from gpuperm.tables.naming import as_argument, find_name, listing, positions_of, repeated
 from gpuperm.tables.source import Source
 
 # Each lists its headers best first.
@@ -34,6 +28,7 @@ _VALUE = (
 )
 _CONTROL = re.compile(r"control|ctrl|qc|blank|neg|ipc|calibrator", re.IGNORECASE)
 _MOST_COLUMNS = 60
+_MOST_NUMERIC = 6  # further columns of numbers may as well be features
 
 
 def layout(source: Source, request: Request) -> Layout | None:
@@ -45,12 +40,19 @@ def layout(source: Source, request: Request) -> Layout | None:
     body, grid = page.body, page.body.grid
     sample, feature, value = (_first(headers, body) for headers in (_SAMPLE, _FEATURE, _VALUE))
     sample = sample if (stated := request.id_field_of(body)) is None else stated
-    if {body.names[feature], body.names[value]} & set(request.roles) or len(
+    if {body.names[j] for j in (sample, feature, value)} & set(request.roles) or len(
         chosen_by(body, request.data)
     ) > 1:
         return None
-    if not repeated(body.labels(sample)) or not repeated(body.labels(feature)):
+    if not repeated(body.labels(sample)) or not 1 < len(set(body.labels(feature))) < len(body):
         return None
+    is_olink = re.fullmatch(_VALUE[0], body.names[value], re.IGNORECASE)
+    if not is_olink and not request.data and np.count_nonzero(body.has_numbers) > _MOST_NUMERIC:
+        raise ValueError(
+            f"{grid.name} may be a long table or a wide one. If each row is one value of a sample and "
+            f"'{body.names[feature]}', add --data {as_argument(body.names[value])}. If each row is a sample, "
+            "add --samples-in rows."
+        )
     value = min(chosen_by(body, request.data), default=value)
     ignored = set(names_in(request.ignore, body.labels(sample)))
     dropped = sorted(ignored.intersection(body.labels(sample)))
@@ -123,7 +125,7 @@ def _widened(values: Fields, of_sample: np.ndarray, of_feature: np.ndarray) -> G
     records[of_sample, of_feature] = np.arange(len(values))
 
     def spell(rows: Positions, columns: Positions) -> list[str]:
-        wanted = records[np.ix_(rows, columns)].ravel()
+        wanted = records[np.ix_(np.asarray(rows, dtype=int), np.asarray(columns, dtype=int))].ravel()
         texts = grid.spell(values.rows[wanted], values.columns)
         return [text if i >= 0 else "" for text, i in zip(texts, wanted.tolist(), strict=True)]
 

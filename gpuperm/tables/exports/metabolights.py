@@ -6,11 +6,7 @@ from gpuperm.tables.export import Export
 from gpuperm.tables.fields import Fields
 from gpuperm.tables.in_columns import samples_in_columns
 from gpuperm.tables.layout import Layout, Request, chosen_by, matched_by
-from gpuperm.tables.naming import (
-    match_names,
-    positions_of,
-    repeated,
-)
+from gpuperm.tables.naming import match_names, positions_of, repeated
 from gpuperm.tables.sheets import listed_in
 from gpuperm.tables.source import Source
 

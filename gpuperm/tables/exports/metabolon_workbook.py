@@ -9,11 +9,7 @@ from gpuperm.tables.export import Export
 from gpuperm.tables.fields import Fields
 from gpuperm.tables.header import find_page
 from gpuperm.tables.layout import Layout, Request, chosen_by, matched_by
-from gpuperm.tables.naming import (
-    find_name,
-    match_names,
-    positions_of,
-)
+from gpuperm.tables.naming import find_name, match_names, positions_of
 from gpuperm.tables.sheets import best_naming, join
 from gpuperm.tables.source import Source
 

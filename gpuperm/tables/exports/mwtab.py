@@ -16,10 +16,7 @@ from gpuperm.tables.grid import Grid
 from gpuperm.tables.header import Page, find_page, section
 from gpuperm.tables.in_columns import samples_in_columns
 from gpuperm.tables.layout import Layout, Request, matched_by
-from gpuperm.tables.naming import (
-    match_names,
-    positions_of,
-)
+from gpuperm.tables.naming import find_name, match_names, positions_of
 from gpuperm.tables.source import Source
 
 _DATA_START = r"((?:MS|NMR)_(?:METABOLITE|BINNED)_DATA)_START"

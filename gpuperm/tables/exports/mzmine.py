@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from gpuperm.tables.export import Export
-from gpuperm.tables.in_columns import ANNOTATION, samples_in_columns
+from gpuperm.tables.in_columns import samples_in_columns
 from gpuperm.tables.layout import Layout, Request, matched_by
 from gpuperm.tables.source import Source
 
@@ -11,8 +11,8 @@ _RUNS = (r"(.*) Peak area", r"datafile:(.*):area", r"(.*) Peak height", r"datafi
 
 
 def layout(source: Source, request: Request) -> Layout | None:
-    page = source.page_headed(r"row (ID|m/z|retention time)|id|mz|rt", "|".join(_RUNS))
-    if page is None or not any(map(ANNOTATION.fullmatch, page.body.names[1:5])):
+    page = source.page_headed(r"row (ID|m/z|retention time)|m/?z|rt", "|".join(_RUNS))
+    if page is None or any(role in page.body.names for role in request.roles):
         return None
     runs = next(filter(None, (matched_by(pattern, page.body.names) for pattern in _RUNS)), {})
     found = samples_in_columns(page, request, runs, ["row ID", "id"])

@@ -2,29 +2,29 @@
 
 from dataclasses import replace
 
+import numpy as np
 import pandas as pd
 
 from gpuperm.tables.export import Export
 from gpuperm.tables.fields import fields_of
 from gpuperm.tables.in_columns import samples_in_columns
 from gpuperm.tables.layout import Layout, Request, matched_by
-from gpuperm.tables.naming import (
-    positions_of,
-)
+from gpuperm.tables.naming import positions_of
 from gpuperm.tables.source import Source
 
 _BLOCKS = (r"Normali[sz]ed abundance", r"Raw abundance")
 
 
 def layout(source: Source, request: Request) -> Layout | None:
-    if source.line_with("|".join(_BLOCKS)) is None:
+    if (line := source.line_with("|".join(_BLOCKS))) is None:
         return None
     page = source.page_headed(r"Compound|Accession|#|m/z|Retention time \(min\)", top_is_known=True)
-    if page is None or page.header < 1:
+    if page is None or line >= page.body.grid.lines[page.header]:
         return None
     body, grid = page.body, page.body.grid
-    above = [grid.texts([row], body.columns) for row in range(max(page.header - 2, 0), page.header)]
-    titles, conditions = above[0], above[-1]
+    top = int(np.searchsorted(grid.lines, line))
+    titles = grid.texts([top], body.columns)
+    conditions = grid.texts([top + 1], body.columns) if top + 1 < page.header else titles
     starts = [j for pattern in _BLOCKS for j in matched_by(pattern, titles)]
     if not starts:
         return None

@@ -14,10 +14,7 @@ from gpuperm.tables.fields import Fields
 from gpuperm.tables.inclusion import names_in
 from gpuperm.tables.jcamp import read_jcamp
 from gpuperm.tables.layout import Layout, Request
-from gpuperm.tables.naming import (
-    as_argument,
-    listing,
-)
+from gpuperm.tables.naming import as_argument, listing
 from gpuperm.tables.refusals import is_jcamp, refuse_by_content, refuse_by_name
 from gpuperm.tables.source import Source
 from gpuperm.tables.variables import is_monotone
@@ -102,12 +99,14 @@ def _two_columns(source: Source) -> SpectrumFile | None:
     pairs = np.flatnonzero((is_number.sum(axis=1) > 1) & (is_number == is_filled).all(axis=1))
     if not len(pairs):
         return None
-    rows = np.arange(pairs[0], pairs[-1] + 1)
-    numeric = np.flatnonzero(is_number[rows].any(axis=0))
+    numeric = np.flatnonzero(is_number[pairs].any(axis=0))
     if len(numeric) > 2:
         raise ValueError(
             f"{grid.name} has {len(numeric)} columns of numbers, not 2. {_leave_out(source.path)}"
         )
+    # The first and the last points may lack their values, and are still points.
+    off_axis = np.r_[-1, np.flatnonzero(~is_number[:, numeric[0]]), len(is_number)]
+    rows = np.arange(off_axis[off_axis < pairs[0]].max() + 1, off_axis[off_axis > pairs[-1]].min())
     points = Fields(grid, rows[is_filled[rows].any(axis=1)], numeric, ["axis", "value"])
     if points.has_text.any():
         i, j = np.argwhere(points.kinds == TEXT)[0].tolist()
