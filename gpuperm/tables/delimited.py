@@ -1,7 +1,7 @@
 """Delimited text to a grid.
 
-The `csv` module reads the first rows, where titles and short headers lie. Arrow reads the rest if it is a
-plain rectangle, several times faster; if not, `csv` reads it all.
+The `csv` module reads the first and the last rows, where titles and footnotes lie. Arrow reads the rest if it
+is a plain rectangle, several times faster; if not, `csv` reads it all.
 """
 
 import csv
@@ -46,8 +46,23 @@ def _grid_of_rectangle(name: str, utf8: bytes, delimiter: str, spelling: Spellin
     if not cells or cells[-1].endswith("\n"):  # an empty line, or a quoted cell that goes on
         raise NotARectangle
     top = list(slabs_of(rows))
-    rest = rectangles(utf8, start, last + 1, delimiter, grid_from_slabs(name, top, spelling))
-    return grid_from_slabs(name, [*top, *rest], spelling)
+    stop = _start_of_footer(utf8, delimiter, len(cells))
+    body = list(rectangles(utf8, start, stop, last + 1, delimiter, grid_from_slabs(name, top, spelling)))
+    if not body:
+        raise NotARectangle
+    footer = slabs_of(_rows(name, utf8[stop:], delimiter, int(body[-1].lines[-1]) + 1))
+    return grid_from_slabs(name, [*top, *body, *footer], spelling)
+
+
+def _start_of_footer(utf8: bytes, delimiter: str, width: int) -> int:
+    """Where the last few lines begin that are too short to be rows, such as footnotes."""
+    stop = len(utf8)
+    for _ in range(_FIRST_LINES):
+        start = utf8.rfind(b"\n", 0, stop - 1) + 1
+        if utf8.count(delimiter.encode(), start, stop) >= width - 1:
+            break
+        stop = start
+    return stop
 
 
 def _probe(utf8: bytes) -> list[str]:
@@ -81,14 +96,14 @@ def _find_delimiter(probe: list[str]) -> tuple[str, list[str]]:
     return best, cells[best]
 
 
-def _rows(name: str, utf8: bytes, delimiter: str) -> Iterator[tuple[int, list[str]]]:
+def _rows(name: str, utf8: bytes, delimiter: str, first: int = 1) -> Iterator[tuple[int, list[str]]]:
     """Each row's number and cells."""
     lines = io.TextIOWrapper(io.BytesIO(utf8), "utf-8")
     trimmed = (line.strip() + "\n" for line in lines) if delimiter == " " else lines
     reader = csv.reader(trimmed, delimiter=delimiter, skipinitialspace=True)
-    number = lines_read = 0
+    number, lines_read = first - 1, 0
     try:
-        for number, cells in enumerate(reader, 1):
+        for number, cells in enumerate(reader, first):
             spans_lines, lines_read = reader.line_num > lines_read + 1, reader.line_num
             if spans_lines and any(_holds_rows(cell, delimiter, len(cells)) for cell in cells):
                 raise ValueError(f"{name}, row {number}: a quotation mark is never closed. Remove it.")

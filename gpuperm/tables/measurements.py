@@ -9,14 +9,16 @@ from gpuperm.tables.cells import TEXT, Spelling
 from gpuperm.tables.fields import Fields
 from gpuperm.tables.limits import check_names, in_parts
 from gpuperm.tables.naming import as_argument, listing, made_unique, repeated
-from gpuperm.tables.samples import Samples
+from gpuperm.tables.samples import ChosenSamples
 
 _EXACT = 1e-9
 _FIRST_FEATURES = 100  # most samples show a value among these
 _PROBED_ROWS, _MOST_SUGGESTED, _LONGEST_QUOTED = 500, 6, 80
 
 
-def take_measurements(samples: Samples, measured: np.ndarray, missing_codes: Sequence[float]) -> pd.DataFrame:
+def take_measurements(
+    samples: ChosenSamples, measured: np.ndarray, missing_codes: Sequence[float]
+) -> pd.DataFrame:
     """The `measured` fields as floats. Samples without a single value are dropped from `samples`."""
     fields = samples.table.select(np.flatnonzero(measured))
     remedy = "Shorten it, or choose other names with --feature-names."

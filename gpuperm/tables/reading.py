@@ -11,28 +11,25 @@ import pandas as pd
 
 from gpuperm.tables.arrays import array_layout
 from gpuperm.tables.cells import MISSING_SPELLINGS, NUMBER, Spelling, tidy
-from gpuperm.tables.controls import find_controls, kind_of_label
+from gpuperm.tables.choices import choose_measured, choose_samples, drop_controls, mask_of, other_fields
 from gpuperm.tables.exports import known_export
 from gpuperm.tables.fields import Fields
 from gpuperm.tables.grid import spell_value
 from gpuperm.tables.in_columns import samples_in_columns
 from gpuperm.tables.in_rows import samples_in_rows
-from gpuperm.tables.inclusion import Inclusion, names_in
-from gpuperm.tables.layout import Layout, Request, SetAside
+from gpuperm.tables.inclusion import Inclusion
+from gpuperm.tables.layout import Layout, Request
 from gpuperm.tables.measurements import refuse_copies_of_y, take_measurements
-from gpuperm.tables.metadata import choose_features, named_like_metadata
-from gpuperm.tables.naming import find_name, match_names, positions_of, repeated
+from gpuperm.tables.naming import repeated
 from gpuperm.tables.orientation import has_samples_in_columns
-from gpuperm.tables.responses import Responses
-from gpuperm.tables.samples import Samples
+from gpuperm.tables.responses import ResponseOptions
+from gpuperm.tables.samples import ChosenSamples
 from gpuperm.tables.sheets import join
 from gpuperm.tables.source import Source
 from gpuperm.tables.table import Table
 
 File = str | PathLike[str]
 OneOrMore = str | float | Iterable[str | float] | None
-
-_MOST_METADATA = 200
 
 
 def read_table(
@@ -93,7 +90,9 @@ def read_table(
     _check_choices(samples_in, decimal, encoding)
     spelling, missing_codes = _spelling(_texts(missing_value), decimal)
     y_names = list(dict.fromkeys(_texts(response) + _texts(classes) + _texts(numeric)))
-    responses = Responses(y_names, _texts(classes), _texts(numeric), [code for code in missing_codes if code])
+    responses = ResponseOptions(
+        y_names, _texts(classes), _texts(numeric), [code for code in missing_codes if code]
+    )
     wanted = {name: _texts(values) for name, values in (keep or {}).items()}
     roles = [*y_names, *_texts(blocks), *_texts(groups), *wanted]
 
@@ -106,18 +105,18 @@ def read_table(
     grid, names = layout.fields.grid, layout.fields.names
 
     # Choose the samples.
-    chosen = Samples.of(layout)
+    chosen = ChosenSamples.of(layout)
     words = [aside.word for aside in (*layout.samples_aside, *layout.features_aside)]
     words += ["zeros"] if layout.zero_is_missing else []
     inclusion = Inclusion.of(_texts(include), [*names, *chosen.names], words, grid.name)
-    ignored = _choose_samples(chosen, layout, request, inclusion)
+    ignored = choose_samples(chosen, layout, request, inclusion)
     chosen.keep(wanted)
-    _drop_controls(chosen, y_names, wanted, inclusion)
+    drop_controls(chosen, y_names, wanted, inclusion)
     y = responses.take(chosen)
 
     # Choose the features.
-    has_role = _mask(request.roles_in(names), names)
-    measured = _choose_features(layout, has_role | _mask(ignored, names), inclusion, chosen.left_out)
+    has_role = mask_of(request.roles_in(names), names)
+    measured = choose_measured(layout, has_role | mask_of(ignored, names), inclusion, chosen.left_out)
     if layout.zero_is_missing and "zeros" not in inclusion.wanted:
         missing_codes = [*missing_codes, 0.0]
         inclusion.notes.append("A 0 is this program's mark for missing. To keep it, add --include zeros.")
@@ -136,7 +135,7 @@ def read_table(
     if annotations is not None:
         described_in = Source.named(annotations, spelling, encoding).as_sheet()
         described.append(_joined_annotations(described_in, list(X.columns), chosen.left_out))
-    metadata, unused = _other_fields(chosen, layout, measured, request)
+    metadata, unused = other_fields(chosen, layout, measured, request)
     left_out = {**unused, **layout.left_out, **chosen.left_out}
     notes = (*grid.notes, *(sheet.grid.notes if sheet else ()), *chosen.notes, *inclusion.notes)
     return Table(
@@ -161,105 +160,9 @@ def _layout(source: Source, request: Request) -> Layout:
     return (samples_in_columns if in_columns else samples_in_rows)(source.page, request)
 
 
-def _choose_samples(chosen: Samples, layout: Layout, request: Request, inclusion: Inclusion) -> list[str]:
-    """Join the sheet, and drop what the file or the user sets aside. Returns the names to ignore."""
-    every_name, sheet = chosen.names, request.sheet
-    if sheet is not None:
-        own = [name for source in chosen.sources for name in source.names]
-        in_table_only = request.id_name in own and not positions_of(request.id_name or "", sheet.names)
-        chosen.attach(sheet, None if in_table_only else request.id_name, layout)
-    for aside in layout.samples_aside:
-        marked = {name for name, is_marked in zip(every_name, aside.which, strict=True) if is_marked}
-        aside = replace(aside, which=np.array([name in marked for name in chosen.names]))
-        chosen.drop(inclusion.left_out(aside, chosen.names), f"{aside.title} left out")
-
-    fields = [name for source in chosen.sources for name in source.names]
-    fields += [] if layout.annotations is None else list(layout.annotations.columns)
-    fields += [name for names in layout.left_out.values() for name in names]
-    ignored, unwanted = names_in(request.ignore, [*fields, *every_name]), set()
-    for name in (name for name in ignored if not positions_of(name, fields)):
-        if (position := match_names([name], every_name)[0]) is None:
-            find_name(name, fields, "column", layout.fields.grid.name)
-        else:
-            unwanted.add(every_name[position])
-    chosen.drop([name in unwanted for name in chosen.names], "Samples left out on request")
-    return ignored
-
-
-def _drop_controls(
-    chosen: Samples, y_names: Sequence[str], kept: Mapping[str, Sequence[str]], inclusion: Inclusion
-) -> None:
-    """Leave out blanks, QCs and standards, unless ``--keep`` or ``--include`` asks for them."""
-    y = chosen.field(y_names[0]) if y_names else None
-    controls, names = find_controls(chosen.names, chosen.sources, y), chosen.names
-    asked_for = {kind_of_label(value, name) for name, values in kept.items() for value in values}
-    dropped = []
-    for aside in (aside for aside in controls if aside.word not in asked_for):
-        out = {names[i] for i in np.flatnonzero(inclusion.left_out(aside, names))}
-        chosen.drop([name in out for name in chosen.names], f"{aside.title} left out")
-        dropped += [aside.word] if out else []
-    if y is not None and len(set(chosen.field(y_names[0]).labels(0)) - {""}) < 2 <= len(
-        set(y.labels(0)) - {""}
-    ):
-        raise ValueError(
-            f"Without the {' and '.join(dropped)}, which are not study samples, '{y_names[0]}' has "
-            f"fewer than two values. To compare with them, add --include {','.join(dropped)}."
-        )
-
-
-def _choose_features(
-    layout: Layout, taken: np.ndarray, inclusion: Inclusion, left_out: dict[str, list[str]]
-) -> np.ndarray:
-    """Which fields are features. Those that are `taken` have a role, or are to be ignored."""
-    fields = layout.fields
-    measured = layout.measured & ~taken
-    for aside in layout.features_aside:
-        out = inclusion.left_out(replace(aside, which=aside.which & measured), fields.names)
-        left_out[f"{aside.title} left out"] = [fields.names[j] for j in np.flatnonzero(out)]
-        measured &= ~out
-    if layout.may_hold_metadata and measured.any() and "metadata" not in inclusion.wanted:
-        if fields.grid.transposed and layout.annotations is not None and layout.annotations.shape[1]:
-            # A row with a mass or a formula beside it is a feature, wherever it lies.
-            undescribed = layout.annotations.isna().all(axis=1).reindex(range(len(measured)), fill_value=True)
-            features = measured & ~named_like_metadata(fields, undescribed.to_numpy())
-        else:
-            features = choose_features(fields, measured) & ~taken
-        metadata = SetAside("metadata", "Numbers that look like metadata", measured & ~features)
-        measured = (measured | features) & ~inclusion.left_out(metadata, fields.names)
-    if inclusion.wanted and layout.may_hold_metadata:  # also a column that is headed like a name, as Idx is
-        measured |= _mask(list(inclusion.wanted), fields.names) & ~fields.textual & ~taken
-    if not measured.any():
-        where = fields.grid.name
-        raise ValueError(f"{where} has no measurements. Name their columns with --data. {layout.advice}")
-    return measured
-
-
-def _other_fields(
-    chosen: Samples, layout: Layout, measured: np.ndarray, request: Request
-) -> tuple[list[Fields], dict[str, list[str]]]:
-    """All that is known of the samples; and the names of the table's fields that have no role."""
-    other = ~measured & (np.arange(len(measured)) != layout.id_field)
-    for aside in layout.features_aside:
-        other &= ~aside.which
-    own = [part for part in (chosen.known, chosen.table.select(other)) if part is not None]
-    roles = [_mask(request.roles_in(part.names), part.names) for part in own]
-    unused = [part.select(~has_role) for part, has_role in zip(own, roles, strict=True)]
-    left_out = {
-        "Numeric columns left out": [name for part in unused for name in part.select(~part.textual).names],
-        "Text columns left out": [name for part in unused for name in part.select(part.textual).names],
-    }
-    if other.sum() > _MOST_METADATA:  # the rest of a spectrum, outside --data, is not metadata
-        own[-1] = own[-1].select(roles[-1])
-    return [part for part in (chosen.sheet, *own) if part is not None], left_out
-
-
 def _texts(given: OneOrMore) -> list[str]:
     values = [] if given is None else given if np.iterable(given) and not isinstance(given, str) else [given]
     return [spell_value(value, ".") for value in values]
-
-
-def _mask(chosen: Sequence[str], names: Sequence[str]) -> np.ndarray:
-    return np.isin(np.arange(len(names)), [j for name in chosen for j in positions_of(name, names)])
 
 
 def _check_choices(samples_in: str | None, decimal: str | None, encoding: str | None) -> None:

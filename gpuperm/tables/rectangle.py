@@ -92,8 +92,10 @@ class Rectangle:
         return TextSlab(cells, self.lines, self.widths)
 
 
-def rectangles(utf8: bytes, start: int, line: int, delimiter: str, top: Grid) -> Iterator[Rectangle]:
-    """The text from byte `start` and row `line` on, expected to be like the last rows of `top`."""
+def rectangles(
+    utf8: bytes, start: int, stop: int, line: int, delimiter: str, top: Grid
+) -> Iterator[Rectangle]:
+    """The text between two bytes, from row `line` on. It is expected to be like the last rows of `top`."""
     assert top.widths is not None
     width = int(top.widths[-1])
     # Arrow does not pass over spaces, between cells or before a quotation mark.
@@ -106,9 +108,8 @@ def rectangles(utf8: bytes, start: int, line: int, delimiter: str, top: Grid) ->
     gap = _usual_gap(top, np.flatnonzero(~worded))
 
     size = max(_SLAB_BYTES, _SLAB_BYTES_PER_COLUMN * width)
-    end_of_text = len(utf8) - len(utf8[-1000:]) + len(utf8[-1000:].rstrip(b"\r\n"))
-    while start < end_of_text:
-        end = utf8.find(b"\n", start + size, end_of_text) + 1 or end_of_text
+    while start < stop:
+        end = utf8.find(b"\n", start + size, stop) + 1 or stop
         text = memoryview(utf8)[start:end]
         n_rows = int(np.count_nonzero(np.frombuffer(text[:-1], np.uint8) == ord("\n"))) + 1
         if n_rows * (width - 1) > len(text):  # too few bytes for the delimiters alone

@@ -11,7 +11,7 @@ import pandas as pd
 from gpuperm.tables.cells import NUMBER, TEXT, looks_like_number
 from gpuperm.tables.limits import check_names
 from gpuperm.tables.naming import as_argument, listing
-from gpuperm.tables.samples import Samples
+from gpuperm.tables.samples import ChosenSamples
 
 _CLASS_HEADER = re.compile(
     r"(.*[\W_])?(class(es)?|groups?|labels?|category|(sample|sub|geno|pheno)?type|diagnosis|status|cluster"
@@ -23,7 +23,7 @@ _MOST_CODES = 20
 
 
 @dataclass(frozen=True)
-class Responses:
+class ResponseOptions:
     """The names of y. Those in `as_classes` or `as_numbers` were declared to be of that kind."""
 
     names: Sequence[str]
@@ -31,7 +31,7 @@ class Responses:
     as_numbers: Sequence[str]
     missing_codes: Sequence[float]
 
-    def take(self, samples: Samples) -> pd.DataFrame | None:
+    def take(self, samples: ChosenSamples) -> pd.DataFrame | None:
         """A column per response. Samples that lack one are dropped."""
         names = self.names
         if not names:
@@ -45,7 +45,7 @@ class Responses:
         samples.drop(lacking, f"Samples left out because they have no {' or '.join(names)}")
         return y.dropna()
 
-    def _column(self, samples: Samples, name: str) -> pd.Series:
+    def _column(self, samples: ChosenSamples, name: str) -> pd.Series:
         """A response as floats or as a categorical; NaN where it is missing."""
         found = samples.field(name)
         kinds, labels = found.kinds[:, 0], found.labels(0)
@@ -85,7 +85,7 @@ class Responses:
             )
         notes.append(
             f"'{name}' is named like a class, so {listing(codes)} were read as class codes. "
-            f"For a regression on them, use {numeric}."
+            f"For a regression on them, add {numeric}."
         )
         return True
 

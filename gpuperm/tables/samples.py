@@ -25,7 +25,7 @@ from gpuperm.tables.sheets import join
 
 
 @dataclass
-class Samples:
+class ChosenSamples:
     """Names, with a record in `table`, `known` and `sheet` for each. Whatever is dropped is written down."""
 
     names: list[str]
@@ -37,7 +37,7 @@ class Samples:
     notes: list[str] = field(default_factory=list)
 
     @classmethod
-    def of(cls, layout: Layout) -> "Samples":
+    def of(cls, layout: Layout) -> "ChosenSamples":
         """The samples of a table, numbered from 1 if it does not name them."""
         fields, grid = layout.fields, layout.fields.grid
         if layout.samples is None:
@@ -142,7 +142,7 @@ class Samples:
         return pd.Series(labels, self.names, name=found.names[0])
 
 
-def _by_number(samples: Samples, sheet: Fields) -> tuple[int, list[int | None]]:
+def _by_number(samples: ChosenSamples, sheet: Fields) -> tuple[int, list[int | None]]:
     """A sheet fits numbered samples only if it numbers them alike: from 0, it would be off by one."""
     for key, name in enumerate(sheet.names):
         if (key == 0 or is_identifier(name)) and sorted(sheet.labels(key)) == sorted(samples.names):

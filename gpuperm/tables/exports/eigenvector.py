@@ -19,7 +19,7 @@ _WIDEST_COMPANION = 50  # a wider DataSet of the same samples is a second instru
 
 
 @dataclass(frozen=True)
-class DataSet:
+class EigenvectorSet:
     """Labels, axes and classes are cell arrays of mode x (values, name) x set."""
 
     name: str
@@ -71,7 +71,11 @@ class DataSet:
 
 def layout(source: Source, request: Request) -> Layout | None:
     variables = source.variables
-    sets = {name: DataSet(name, value.flat[0]) for name, value in variables.stored.items() if _is_set(value)}
+    sets = {
+        name: EigenvectorSet(name, value.flat[0])
+        for name, value in variables.stored.items()
+        if _is_set(value)
+    }
     if not sets:
         return None
     sizes = {name: values.size for name, values in variables.arrays.items() if "." not in name}
@@ -109,7 +113,7 @@ def _is_set(value: Any) -> bool:
     return is_single and isinstance(value.flat[0]["data"], np.ndarray) and value.flat[0]["data"].size > 1
 
 
-def _rows_of_companion(other: DataSet, labels: list[str] | None, n_samples: int) -> np.ndarray | None:
+def _rows_of_companion(other: EigenvectorSet, labels: list[str] | None, n_samples: int) -> np.ndarray | None:
     """The row of `other` for each sample, if it is a narrow DataSet of the same samples."""
     if other.data.ndim != 2 or len(other.data) != n_samples or other.data.shape[1] > _WIDEST_COMPANION:
         return None
