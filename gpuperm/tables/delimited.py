@@ -27,13 +27,11 @@ def grid_from_text(name: str, utf8: bytes, spelling: Spelling) -> Grid:
     """Find the delimiter and the decimal mark, and read every cell."""
     delimiter, probe = _find_delimiter(_probe(utf8))
     spelling = spelling.suited_to(probe, undecided="," if delimiter == ";" else ".")
-    if spelling.decimal == ",":  # at once for the whole file, which is far faster than cell by cell
-        utf8, delimiter = utf8.translate(bytes.maketrans(b".,", b",.")), swap_marks(delimiter, ",")
     # The limit is the whole process's, so it is only ever raised.
     csv.field_size_limit(max(csv.field_size_limit(), LONGEST_CELL))
     with suppress(NotARectangle):
         return _grid_of_rectangle(name, utf8, delimiter, spelling)
-    return grid_from_slabs(name, list(slabs_of(_rows(name, utf8, delimiter))), spelling)
+    return grid_from_slabs(name, list(slabs_of(_rows(name, utf8, delimiter, spelling.decimal))), spelling)
 
 
 def _grid_of_rectangle(name: str, utf8: bytes, delimiter: str, spelling: Spelling) -> Grid:
@@ -41,7 +39,7 @@ def _grid_of_rectangle(name: str, utf8: bytes, delimiter: str, spelling: Spellin
     if len(line_ends) < 2 * _FIRST_LINES:
         raise NotARectangle
     start = line_ends[_FIRST_LINES - 1]
-    rows = list(_rows(name, utf8[:start], delimiter))
+    rows = list(_rows(name, utf8[:start], delimiter, spelling.decimal))
     last, cells = rows[-1]
     if not cells or cells[-1].endswith("\n"):  # an empty line, or a quoted cell that goes on
         raise NotARectangle
@@ -50,7 +48,7 @@ def _grid_of_rectangle(name: str, utf8: bytes, delimiter: str, spelling: Spellin
     body = list(rectangles(utf8, start, stop, last + 1, delimiter, grid_from_slabs(name, top, spelling)))
     if not body:
         raise NotARectangle
-    footer = slabs_of(_rows(name, utf8[stop:], delimiter, int(body[-1].lines[-1]) + 1))
+    footer = slabs_of(_rows(name, utf8[stop:], delimiter, spelling.decimal, int(body[-1].lines[-1]) + 1))
     return grid_from_slabs(name, [*top, *body, *footer], spelling)
 
 
@@ -96,8 +94,12 @@ def _find_delimiter(probe: list[str]) -> tuple[str, list[str]]:
     return best, cells[best]
 
 
-def _rows(name: str, utf8: bytes, delimiter: str, first: int = 1) -> Iterator[tuple[int, list[str]]]:
-    """Each row's number and cells."""
+def _rows(
+    name: str, utf8: bytes, delimiter: str, decimal: str, first: int = 1
+) -> Iterator[tuple[int, list[str]]]:
+    """Each row's number, and its cells as they are after `swap_marks`."""
+    if decimal == ",":  # at once for the whole text, which is far faster than cell by cell
+        utf8, delimiter = utf8.translate(bytes.maketrans(b".,", b",.")), swap_marks(delimiter, ",")
     lines = io.TextIOWrapper(io.BytesIO(utf8), "utf-8")
     trimmed = (line.strip() + "\n" for line in lines) if delimiter == " " else lines
     reader = csv.reader(trimmed, delimiter=delimiter, skipinitialspace=True)

@@ -12,6 +12,7 @@ from gpuperm.tables.cells import DASHES, EMPTY, MISSING, NUMBER, TEXT, Spelling,
 from gpuperm.tables.grid import Grid, Positions, as_slice, grid_from_frame
 
 _WHOLE = re.compile(r"(?<=\d)\.0+$")
+_FIRST_RECORDS = 100  # most fields show a number among these
 # Among words these are labels, not gaps: no treatment, normal diet, sodium.
 _MEANINGFUL = frozenset({"none", "None", "NONE", "ND", "Nd", "NF", "Na"})
 
@@ -48,7 +49,9 @@ class Fields:
     def has_numbers(self) -> np.ndarray:
         if self.grid.all_numbers:
             return np.ones(len(self.names), dtype=bool)
-        return (self.kinds == NUMBER).any(axis=0)
+        found = (self.kinds[:_FIRST_RECORDS] == NUMBER).any(axis=0)
+        found[~found] = (self.kinds[:, ~found] == NUMBER).any(axis=0)
+        return found
 
     @cached_property
     def has_text(self) -> np.ndarray:

@@ -1,5 +1,6 @@
 """SciPy's reader of .mat files, in a process of its own: a damaged file can crash it."""
 
+import atexit
 import multiprocessing
 from concurrent.futures import BrokenExecutor, Executor
 from functools import cache
@@ -37,5 +38,6 @@ def _reader() -> Executor:
     """Unlike the standard library's, joblib's executor does not run the user's script again."""
     from joblib.externals.loky import ProcessPoolExecutor
 
+    atexit.register(_reader.cache_clear)  # while the modules that its clean-up needs are still there
     quiet = {"PYTHONWARNINGS": "ignore", "PYTHONFAULTHANDLER": ""}
     return ProcessPoolExecutor(1, timeout=_IDLE_SECONDS, env=quiet)

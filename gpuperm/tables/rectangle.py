@@ -7,9 +7,10 @@ from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
-from gpuperm.tables.cells import EMPTY, MISSING, NUMBER, TEXT, Spelling, swap_marks
+from gpuperm.tables.cells import EMPTY, MISSING, NUMBER, TEXT, Spelling
 from gpuperm.tables.grid import Grid, as_slice
 from gpuperm.tables.slabs import TextSlab
 
@@ -27,7 +28,8 @@ class Rectangle:
     """A `Slab` of lines with equally many cells. Only the text of the `worded` columns is kept."""
 
     utf8: memoryview
-    delimiter: str
+    parsing: arrow_csv.ParseOptions
+    decimal: str
     gap: str
     worded: np.ndarray
     lines: np.ndarray
@@ -76,9 +78,12 @@ class Rectangle:
             table = arrow_csv.read_csv(
                 pa.BufferReader(self.utf8),
                 arrow_csv.ReadOptions(column_names=names, use_threads=False, block_size=len(self.utf8) + 1),
-                arrow_csv.ParseOptions(delimiter=self.delimiter),
+                self.parsing,
                 arrow_csv.ConvertOptions(
-                    column_types=named, include_columns=list(named), null_values=[self.gap]
+                    column_types=named,
+                    include_columns=list(named),
+                    null_values=[self.gap],
+                    decimal_point=self.decimal,
                 ),
             )
         except pa.ArrowInvalid:
@@ -89,6 +94,9 @@ class Rectangle:
 
     def _as_text(self, table: pa.Table) -> TextSlab:
         cells = pa.concat_arrays([chunk for column in table.columns for chunk in column.chunks])
+        if self.decimal == ",":  # as `swap_marks` does, by way of a character that no cell has
+            for old, new in ((",", "\x1f"), (".", ","), ("\x1f", ".")):
+                cells = pc.replace_substring(cells, old, new)
         return TextSlab(cells, self.lines, self.widths)
 
 
@@ -99,9 +107,11 @@ def rectangles(
     assert top.widths is not None
     width = int(top.widths[-1])
     # Arrow does not pass over spaces, between cells or before a quotation mark.
-    spaced_quotes = b'"' in utf8 and b" " in utf8 and f'{delimiter} "'.encode() in utf8
+    has_quotes = b'"' in utf8
+    spaced_quotes = has_quotes and b" " in utf8 and f'{delimiter} "'.encode() in utf8
     if width < 2 or delimiter == " " or spaced_quotes:
         raise NotARectangle
+    parsing = arrow_csv.ParseOptions(delimiter=delimiter, quote_char='"' if has_quotes else False)
     kinds = top.kinds[:, :width]
     worded = (kinds != NUMBER).all(axis=0) | (kinds[-_EXAMPLE_ROWS:] == TEXT).any(axis=0)
     worded[:_EDGE_COLUMNS] = worded[-_EDGE_COLUMNS:] = True
@@ -114,7 +124,9 @@ def rectangles(
         n_rows = int(np.count_nonzero(np.frombuffer(text[:-1], np.uint8) == ord("\n"))) + 1
         if n_rows * (width - 1) > len(text):  # too few bytes for the delimiters alone
             raise NotARectangle
-        yield Rectangle(text, delimiter, gap, worded, np.arange(n_rows) + line, np.full(n_rows, width))
+        yield Rectangle(
+            text, parsing, top.decimal, gap, worded, np.arange(n_rows) + line, np.full(n_rows, width)
+        )
         start, line = end, line + n_rows
 
 
@@ -123,4 +135,4 @@ def _usual_gap(top: Grid, columns: np.ndarray) -> str:
     counts = Counter[str]()
     for row in range(len(top.lines))[-_EXAMPLE_ROWS:]:
         counts.update(top.spell([row], columns[top.kinds[row, columns] <= MISSING]))
-    return swap_marks(max(counts, key=counts.__getitem__, default=""), top.decimal)
+    return max(counts, key=counts.__getitem__, default="")

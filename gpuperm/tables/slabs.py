@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from itertools import chain, zip_longest
-from typing import Protocol
+from typing import Literal, Protocol
 
 import numpy as np
 import pyarrow as pa
@@ -95,7 +95,10 @@ def grid_from_slabs(name: str, slabs: Sequence[Slab], spelling: Spelling) -> Gri
     remedy = f"Delete the stray cells at the end of row {lines[widths.argmax()]}."
     check_padding(name, len(lines), int(widths.max()), int(widths.sum()), remedy)
     starts = np.cumsum([0, *(len(slab.lines) for slab in slabs)])
-    numbers, kinds = np.empty((len(lines), widths.max())), np.empty((len(lines), widths.max()), np.int8)
+    # Slabs hold columns, which a tall table takes faster if its own columns lie in one piece.
+    shape = len(lines), int(widths.max())
+    order: Literal["C", "F"] = "F" if shape[0] > shape[1] else "C"
+    numbers, kinds = np.empty(shape, order=order), np.empty(shape, np.int8, order)
     reaches = [slab.widths.max() for slab in slabs]
 
     def fill(k: int) -> None:

@@ -121,7 +121,8 @@ def test_a_long_table_with_many_numeric_columns_is_ambiguous(read):
     content = header + ",v,w,x,y,z\n" + rows.replace("\n", ",1,2,3,4,5\n")
     with pytest.raises(ValueError, match=r"--data 'Area'.*--samples-in rows"):
         read(content)
-    assert (read(content, data="Area").X.shape, read(content, samples_in="rows").X.shape) == ((3, 2), (4, 7))
+    assert read(content, data="Area").X.shape == (3, 2)
+    assert read(content, samples_in="rows", include="Height").X.shape == (4, 7)
 
 
 def test_peak_areas_by_compound_are_not_mzmines_runs(read):

@@ -201,3 +201,9 @@ def test_a_long_file_reads_like_a_short_one(read, change):
 def test_a_fault_far_down_is_placed(read, column, cell, message):
     with pytest.raises(ValueError, match=f"row 82.*{message}"):
         read(long_file(lambda header, rows: rows[80].__setitem__(column, cell)), data="a0..")
+
+
+def test_a_point_far_down_among_decimal_commas_is_not_guessed(read):
+    content = long_file(lambda header, rows: None).replace(",", ";").replace(".", ",")
+    with pytest.raises(ValueError, match=r"row 82, column 9 \(a7\): '80\.700'.*--decimal"):
+        read(content.replace(";80,7;", ";80.700;"), data="a0..")
