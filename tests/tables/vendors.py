@@ -112,6 +112,18 @@ def metabolon_workbook(folder, X, groups):
     return "data_tables.xlsx", "GROUP_NAME"
 
 
+def nightingale(folder, X, groups):
+    rows = [
+        ["High lactate", None, *(f"Concentration of {name}" for name in X)],
+        [None, "Sample id", *X],
+        [1, "Unit", *["mmol/l"] * X.shape[1]],
+        [None, "Success %", *[0.95] * X.shape[1]],
+        *(["x", name, *cells(values, "TAG")] for name, values in X.iterrows()),
+    ]
+    write_workbook(folder / "nightingale.xlsx", {"Results": rows})
+    return "nightingale.xlsx", None
+
+
 def olink(folder, X, groups):
     rows = [["SampleID", "SampleType", "Index", "OlinkID", "Assay", "LOD", "NPX"]]
     for j, name in enumerate(X):
@@ -204,6 +216,7 @@ WRITERS = [
     biocrates,
     metabolon_sheet,
     metabolon_workbook,
+    nightingale,
     olink,
     mwtab,
     mztab,
