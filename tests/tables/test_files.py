@@ -72,10 +72,20 @@ def test_an_array_joins_a_sheet_that_numbers_its_rows(tmp_path):
         ("a.mat", lambda path: path.write_bytes(b"MATLAB 7.3".ljust(124) + b"\0\2IM" * 9), "-v7"),
         ("a.npy", lambda path: np.save(path, X.astype(object)), "cannot be loaded safely"),
         ("a.npy", lambda path: np.save(path, np.ones((2, 3, 4))), "Unfold it"),
-        ("a.npz", lambda path: np.savez(path, m5=X, mp5=X), "Name one, as in a.npz::m5"),
+        ("a.npz", lambda path: np.savez(path, m5=X, mp5=X), "Name one, as in 'a.npz::m5'"),
     ],
 )
 def test_unreadable_files_get_a_remedy(tmp_path, name, write, message):
     write(tmp_path / name)
     with pytest.raises(ValueError, match=message):
         read_table(tmp_path / name)
+
+
+def test_a_mat_file_that_crashes_scipy_is_refused(tmp_path):
+    savemat(tmp_path / "a.mat", {"X": X})
+    content = (tmp_path / "a.mat").read_bytes()
+    tag = np.array([9, X.nbytes], dtype="<u4").tobytes()  # the type and the size of the numbers
+    (tmp_path / "b.mat").write_bytes(content.replace(tag, b"\x0e" + tag[1:]))
+    with pytest.raises(ValueError, match=r"b\.mat is damaged"):
+        read_table(tmp_path / "b.mat")
+    assert_array_equal(read_table(tmp_path / "a.mat").X, X)
