@@ -42,15 +42,24 @@ class RefitTest(NamedTuple):
 
 
 def marginal_test(
-    run: Run, fitted: FeatureModel, permutations: Permutations, options: FeatureOptions, is_classes: bool
+    run: Run,
+    fitted: FeatureModel,
+    permutations: Permutations,
+    options: FeatureOptions,
+    indicators: np.ndarray | None,
 ) -> Tally:
+    """`indicators` are those of the units' classes, or None for numbers."""
     columns, nuisance = fitted.observed.columns, fitted.observed.nuisance
     null = MarginalNull(columns, fitted.responses, nuisance, permutations, options.equal_variance)
     values = _as_observed(null.read, null.responses, columns.shape[1])
     floors: np.ndarray | float = 0.0
-    if is_classes and not options.equal_variance and (len(values) >= MANY_FEATURES or not permutations.count):
+    if (
+        indicators is not None
+        and not options.equal_variance
+        and (len(values) >= MANY_FEATURES or not permutations.count)
+    ):
         level = options.alpha / lone_factor(options.correction, values.size)
-        floors = tail_floors(columns, null.responses, nuisance.free_shares, values, level)
+        floors = tail_floors(columns, indicators, null.responses, nuisance.free_shares, values, level)
     limits = DrawLimits(np.full(len(values), permutations.count), options.count, MARGINAL_EXCEEDANCES)
     return Tally(
         run, f"marginal {permutations.count}", null, tie_thresholds(values, ROUNDING), limits, floors=floors

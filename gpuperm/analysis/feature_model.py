@@ -13,7 +13,7 @@ from gpuperm.execution.machine import check_memory
 from gpuperm.models.specification import ModelSpecification, check_fits
 from gpuperm.models.statistics import statistic_named
 from gpuperm.options import FeatureOptions
-from gpuperm_kernels.columns import HELD_VALUES
+from gpuperm_kernels.columns import HELD_VALUES, transposed_times
 from gpuperm_kernels.draws import independent_responses
 from gpuperm_kernels.factorization import Factorization, decompose
 from gpuperm_kernels.recipe import Readout
@@ -21,6 +21,9 @@ from gpuperm_kernels.refits.observed import Observed
 
 WIDE_COMPONENTS = 4
 """With fewer, the studentized coefficient selects most of what correlates with a cause in a spectrum."""
+
+BROAD_Z, BROAD_SHARE, BROAD_COUNT = 2.5, 1 / 3, 30
+"""A signal is broad if more than that share and count of the features correlate with y beyond that z."""
 
 NEAR_DUPLICATE = 0.2
 """Two samples count as such if their contrast is below this share of the median singular value."""
@@ -78,7 +81,7 @@ def fit_feature_model(
     ridges = model.recipe(1, model.n_orthogonal).ridges
     statistic, is_wide = options.statistic, n_features >= n_units
     if statistic == "auto":
-        statistic = "moderated" if ridges else "studentized"
+        statistic = "moderated" if ridges and not _is_broad(matrix, responses) else "studentized"
         if (
             not is_wide
             or statistic_named(statistic).obstacle(model, options.null, options.refit_osc)
@@ -95,6 +98,13 @@ def fit_feature_model(
     check_fits(recipe, factorization.singular_values, n_responses)
     observed = Observed(matrix.columns, factorization, independent, recipe, design.nuisance)
     return FeatureModel(matrix, observed, responses, response_map, model, statistic)
+
+
+def _is_broad(matrix: Matrix, responses: np.ndarray) -> bool:
+    """Whether so much of X follows y that the moderated statistic would select nearly all of it."""
+    products = transposed_times(matrix.columns, responses / np.linalg.norm(responses, axis=0))
+    z = np.abs(products).max(axis=1) / matrix.lengths * len(responses) ** 0.5
+    return int(np.count_nonzero(z > BROAD_Z)) > max(BROAD_COUNT, BROAD_SHARE * len(z))
 
 
 def _has_near_duplicates(factorization: Factorization, design: Design) -> bool:

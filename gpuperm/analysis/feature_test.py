@@ -13,6 +13,7 @@ from gpuperm.analysis.feature_result import counted_settings, feature_result
 from gpuperm.analysis.results import FeatureResult
 from gpuperm.data.design import make_design
 from gpuperm.data.fold_changes import check_not_logged_twice
+from gpuperm.execution.migration import arrays_of_format_1
 from gpuperm.execution.run import open_run
 from gpuperm.options import FeatureOptions, RunOptions
 from gpuperm.resampling.decisions import Rule, run_filter, run_selection
@@ -50,6 +51,7 @@ def feature_test(
     join_identical: bool = FeatureOptions.join_identical,
     blocks: Any = None,
     groups: Any = None,
+    covariates: Any = None,
     positive_class: Any = None,
     random_state: Any = None,
     backend: Any = RunOptions.backend,
@@ -73,7 +75,7 @@ def feature_test(
         ``"studentized"`` (beta_b over its standard error), ``"moderated"`` (the same, without the penalty
         for features that repeat each other), ``"beta_b"``, ``"beta_a"``, or with the response null
         ``"vip"``. For wide X without near-duplicate samples ``"auto"`` is moderated, or studentized if the
-        model has no ridge; otherwise it is beta_b.
+        model has no ridge or over a third of the features follow y; otherwise it is beta_b.
     null
         What each refit permutes: one ``"feature"``, a ``"subset"`` of those past the filter, or the
         ``"response"``.
@@ -102,6 +104,9 @@ def feature_test(
         Batches or strata, in one or several columns. Values move only within a block.
     groups
         Subjects with repeated samples.
+    covariates
+        What to adjust for, such as age and sex: one or several columns of numbers or of labels. A y named
+        ``a:b``, with a and b among them, is their interaction.
     positive_class
         Of two classes, the one in which a positive coefficient means higher; by default the later label.
     random_state
@@ -116,7 +121,9 @@ def feature_test(
         Whether to show a bar; by default on a terminal or in a notebook, for long work.
     """
     options, run_options = FeatureOptions.among(locals()), RunOptions.among(locals())
-    dataset, specification = read_feature_test(X, y, model, options, blocks=blocks, groups=groups)
+    dataset, specification = read_feature_test(
+        X, y, model, options, blocks=blocks, groups=groups, covariates=covariates
+    )
     check_not_logged_twice(measured_as, dataset.history.measured_as)
     if ridge is not None and specification.ridge == "auto":
         specification = replace(specification, ridge=ridge)
@@ -127,12 +134,14 @@ def feature_test(
         with run.factoring(dataset.X.shape):
             fitted = fit_feature_model(dataset, design, specification, options)
         settings = {"test": "feature", **counted_settings(fitted, options), "n_permutations": None}
-        run.claim(settings, options.count, design.identifying_arrays(dataset))
+        earlier = arrays_of_format_1(dataset, design) if design.settings["groups_cross_blocks"] else None
+        run.claim(settings, options.count, design.identifying_arrays(dataset), earlier)
 
         rule = Rule(alpha, correction, None if null == "response" else filter_alpha)
         permutations = design.permute(fitted.responses, run.seed, options.most_enumerated)
+        indicators = design.per_unit(dataset.response.values) if dataset.response.classes else None
         with run.computing(expected_flops(fitted, options), fitted.observed.columns):
-            marginal = marginal_test(run, fitted, permutations, options, bool(dataset.response.classes))
+            marginal = marginal_test(run, fitted, permutations, options, indicators)
             refit = refit_test(run, fitted, design, permutations, options, run_filter(marginal, rule))
             run_selection(marginal, refit.tally, rule)
             decisions = rule.decide(marginal, refit.tally)

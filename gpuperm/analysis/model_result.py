@@ -6,7 +6,6 @@ import numpy as np
 
 from gpuperm.analysis.results import ModelResult
 from gpuperm.crossval.folds import Folds
-from gpuperm.crossval.measures import total_squares
 from gpuperm.crossval.permuted import Validation
 from gpuperm.crossval.repeat import CandidateFits, explained_shares
 from gpuperm.crossval.scores import leading_scores
@@ -52,8 +51,11 @@ def model_result(dataset: Dataset, validation: Validation, run: Run) -> ModelRes
     correlation = validation.nulls["correlation"]
     scores = leading_scores(data, validation.counts, validation.first)
     curve_components, curve_r2y, curve_q2 = _curves(validation)
-    coordinates = data.whole.basis[:-1].T * data.whole.singular_values
+    coordinates = data.whole.vectors * data.whole.singular_values
     twins = design.rows[near_copies(coordinates, len(data.matrix.usable), design.groups)]
+    q2_covariates = None
+    if data.nuisance.n_covariates:
+        q2_covariates = float(np.mean([data.q2_of_design(labels) for labels in validation.folds.labels]))
     back = np.argsort(design.rows)  # to the caller's order of the samples
     return ModelResult(
         r2x=r2x.value,
@@ -80,6 +82,7 @@ def model_result(dataset: Dataset, validation: Validation, run: Run) -> ModelRes
         class_errors=validation.observed.get("class_errors"),
         null_correlation=correlation,
         q2_repeats=np.array([measures["q2"][0] for measures in validation.repeats]),
+        q2_covariates=q2_covariates,
         r2_intercept=_intercept(r2y, correlation),
         q2_intercept=_intercept(q2, correlation),
         curve_components=curve_components,
@@ -95,7 +98,7 @@ def model_result(dataset: Dataset, validation: Validation, run: Run) -> ModelRes
         n_permutations=validation.n_draws,
         samples=dataset.names[design.rows[back]],
         y=dataset.response.values[design.rows[back]],
-        cv_predictions=((validation.predictions + data.means) * data.y_scales)[back],
+        cv_predictions=validation.predictions[back],
         features=dataset.features,
         responses=dataset.response.names,
         classes=dataset.response.classes,
@@ -143,14 +146,14 @@ def _intercept(measure: TestedMeasure, correlation: np.ndarray) -> float:
 
 def _curves(validation: Validation) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Total numbers of components, and R²Y and Q² of each one's best split into predictive and orthogonal."""
-    data, curve, press = validation.data, validation.curve, np.mean(validation.curve_press, axis=0)
+    data, curve, press = validation.data, validation.curve, 1 - np.mean(validation.curve_q2, axis=0)
     r2y = explained_shares(CpuDevice(), CandidateFits(data, data.whole, curve), data.observed)[1, :, 0]
     limits = (sum(stage.counts[-1]) for stage in curve.stages)
     covering_the_model = next((limit for limit in limits if limit >= sum(validation.counts)), 0)
     end, totals = max(sum(curve.reached(press).counts[-1]), covering_the_model), np.sum(curve.counts, axis=1)
     splits = (np.flatnonzero(totals == total) for total in np.unique(totals[totals <= end]))
     best = [places[press[places].argmin()] for places in splits]
-    return totals[best], r2y[best], 1 - press[best] / total_squares(data.observed)
+    return totals[best], r2y[best], 1 - press[best]
 
 
 def _limit_note(validation: Validation) -> list[str]:

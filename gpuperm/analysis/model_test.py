@@ -12,6 +12,7 @@ from gpuperm.crossval.permuted import Validation
 from gpuperm.crossval.training import TrainingData
 from gpuperm.data.dataset import Dataset, collect
 from gpuperm.execution.machine import check_memory, thread_pool
+from gpuperm.execution.migration import arrays_of_format_1
 from gpuperm.execution.run import open_run
 from gpuperm.models.specification import ModelSpecification
 from gpuperm.options import RunOptions, ValidationOptions
@@ -31,6 +32,7 @@ def model_test(
     join_identical: bool = ValidationOptions.join_identical,
     blocks: Any = None,
     groups: Any = None,
+    covariates: Any = None,
     positive_class: Any = None,
     random_state: Any = None,
     backend: Any = RunOptions.backend,
@@ -45,8 +47,11 @@ def model_test(
 
     Parameters
     ----------
-    X, y, join_identical, blocks, groups, positive_class, random_state, backend, n_jobs, checkpoint, progress
-        As in `feature_test`. A group always stays in one fold.
+    X, y, join_identical, blocks, groups, covariates, positive_class
+        As in `feature_test`. A group always stays in one fold. Blocks, covariates and the subjects within
+        which y varies are taken out of X and y, and Q² is the share of what they leave.
+    random_state, backend, n_jobs, checkpoint, progress
+        As in `feature_test`.
     model
         An `OPLS`, `PLS`, `OPLSR`, `OPLSDA` or `PLSDA`, whose counts may be ``"auto"``. The default is
         ``OPLS(n_orthogonal="auto")``, and ``PLS("auto")`` for several responses or classes.
@@ -67,7 +72,9 @@ def model_test(
     """
     options, run_options = ValidationOptions.among(locals()), RunOptions.among(locals())
     given = None if model is None else ModelSpecification.of(model)
-    dataset = collect(X, y, blocks, groups, positive_class, given is not None and given.is_classifier)
+    dataset = collect(
+        X, y, blocks, groups, positive_class, given is not None and given.is_classifier, covariates
+    )
     specification = (given or _default_model(dataset)).for_classes(len(dataset.response.classes))
     check_memory(160 * n_permutations, f"Keeping {n_permutations:,} permutations", "Lower n_permutations.")
 
@@ -80,9 +87,15 @@ def model_test(
                 dataset, folds, specification, folds.n_training_sets(specification) + folds.n_folds
             )
         settings = {"test": "model", **counted_settings(specification, folds, options)}
-        run.claim(settings, options.n_permutations, design.identifying_arrays(dataset, folds.labels))
+        arrays, earlier = design.identifying_arrays(dataset, folds.labels), None
+        if data.is_adjusted:
+            arrays = design.identifying_arrays(dataset, folds.labels, design.row_terms)
+            earlier = arrays_of_format_1(dataset, design, folds.labels, folds.kind == "supplied")
+        run.claim(settings, options.n_permutations, arrays, earlier)
 
-        permutations = design.permute(design.per_unit(dataset.response.values), run.seed, n_permutations)
+        permutations = design.permute(
+            data.responses if design.nuisance.n_covariates else data.y, run.seed, n_permutations
+        )
         validation = Validation(data, folds, permutations, options)
         n_fitted = validation.n_draws * n_repeats
         with run.computing(validation.cost.flops(1, n_fitted), None), thread_pool(run.n_threads) as builders:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from gpuperm.wording import printable
+from gpuperm.wording import in_words, printable
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -239,6 +239,8 @@ class ModelResult(Result):
         The counts of the model on all samples, as given or as chosen.
     q2, q2_repeats
         1 - PRESS / SS: the mean over repeats of the cross-validation, and each repeat's.
+    q2_covariates
+        The Q² of the blocks and covariates alone; None if there are none. `q2` is then the share of the rest.
     rmsecv
         In the units of y; with several responses, of the Y that the model saw.
     auroc, misclassified, class_errors, balanced_error
@@ -252,6 +254,7 @@ class ModelResult(Result):
         R²Y and Q² against the total number of components.
     samples, y, cv_predictions
         Names, and samples x responses: the response (classes as 0 and 1) and its held-out predictions.
+        For classes these leave out what blocks and covariates predict, as `auroc` and the errors do.
     scores, cv_scores, score_names
         Samples x (at most 2): the leading predictive score, then the leading orthogonal or second
         predictive one; fitted, and held out in the first repeat.
@@ -286,6 +289,7 @@ class ModelResult(Result):
     null_balanced_error: np.ndarray | None = None
     null_correlation: np.ndarray
     q2_repeats: np.ndarray
+    q2_covariates: float | None = None
     r2_intercept: float
     q2_intercept: float
     curve_components: np.ndarray
@@ -324,6 +328,17 @@ class ModelResult(Result):
         return "<=" if not self.settings["exact"] and p_value * (self.n_permutations + 1) < 1.5 else "="
 
     @property
+    def design_alone(self) -> str | None:
+        """What the blocks and covariates predict without the features, in words."""
+        if self.q2_covariates is None:
+            return None
+        terms = in_words(self.settings["covariates"] + self.settings["blocks"])
+        return (
+            f"Without any feature, {terms} gave Q² = {self.q2_covariates:.3f}. The model's Q² is its share "
+            "of what that leaves unexplained."
+        )
+
+    @property
     def errors_by_class(self) -> str | None:
         """The errors of each class, in words."""
         if self.class_errors is None:
@@ -359,4 +374,6 @@ class ModelResult(Result):
         table = self.to_frame()
         table["p_value"] = [f"{self.relation(p)} {p:.3g}".removeprefix("= ") for p in table["p_value"]]
         lines += table.to_string(float_format="{:.3g}".format).split("\n")
-        return "\n".join(map(printable, [*lines, *filter(None, [self.errors_by_class]), *self.notes]))
+        return "\n".join(
+            map(printable, [*lines, *filter(None, [self.errors_by_class, self.design_alone]), *self.notes])
+        )

@@ -117,14 +117,9 @@ class Analysis:
         table = self.study.table
         with self._backend() as backend:
             settings = preset | self.shared | typed | {"backend": backend, "random_state": self.output.seed}
-            return test(
-                self.study.prepared.X,
-                table.y,
-                estimator,
-                blocks=table.blocks,
-                groups=table.groups,
-                **settings,
-            )
+            design = {"blocks": table.blocks, "groups": table.groups, "covariates": table.covariates}
+            result = test(self.study.prepared.X, table.y, estimator, **design, **settings)
+        return replace(result, notes=(*self.study.design_notes, *result.notes))
 
     def _backend(self) -> AbstractContextManager[Any]:
         backend = self.shared.get("backend", "auto")

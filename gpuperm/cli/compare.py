@@ -43,6 +43,10 @@ def compare(
         check_folder(out, overwrite, tests=["comparison"], inputs=inputs)
     study = load(reading, preparation, model)
     table = study.table
+    if table.covariates is not None:
+        raise ValueError(
+            "compare cannot adjust for covariates, nor test an interaction. Use features or model."
+        )
     if splits.get("test_size", 0.5).is_integer():
         splits["test_size"] = int(splits["test_size"])
     result = selection.compare(

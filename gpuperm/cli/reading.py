@@ -27,7 +27,8 @@ class Reading:
         ),
     ]
     response: Annotated[
-        list[str] | None, _reading("y: numbers, or text for classes. Repeatable.", metavar="NAME")
+        list[str] | None,
+        _reading("y: numbers, or text for classes; A:B for an interaction. Repeatable.", metavar="NAME"),
     ] = None
     classes: Annotated[
         str | None, _reading("y, whose numbers are class codes.", "--class", metavar="NAME")
@@ -58,6 +59,9 @@ class Reading:
     groups: Annotated[str | None, _reading("Subjects that were measured more than once.", metavar="NAME")] = (
         None
     )
+    covariates: Annotated[
+        list[str] | None, _reading("Columns to adjust for, such as age and sex.", metavar="A,B")
+    ] = None
     missing_value: Annotated[
         list[str] | None, _reading("A further spelling of missing, such as 0. Repeatable.", metavar="TEXT")
     ] = None
@@ -89,7 +93,7 @@ def show_inspection(table: "Table") -> None:
 
     say(*table.describe(most=None))
     if table.metadata is not None:
-        heading("Known of each sample, for --response, --keep, --blocks and --groups")
+        heading("Known of each sample, for --response, --keep, --blocks, --groups and --covariates")
         say(*(f"  {outline(values)}" for _, values in table.metadata.items()))
     heading("The first measurements")
     corner = table.X.iloc[:5, :5]

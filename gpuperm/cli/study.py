@@ -1,6 +1,7 @@
 """From reading and preparation options to the data that a command analyses."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from gpuperm.datasets import Network, three_layer_network
 from gpuperm.options import ModelOptions
 from gpuperm.tables import Table
 from gpuperm.tables.naming import find_name
+from gpuperm.tables.undeclared import undeclared_design
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,10 @@ class Study:
     def has_several_responses(self) -> bool:
         return len(self.classes) > 2 or isinstance(self.table.y, pd.DataFrame)
 
+    @cached_property
+    def design_notes(self) -> list[str]:
+        return undeclared_design(self.table)
+
     def folds(self, cv: str) -> Any:
         """What ``--cv`` stands for."""
         if cv == "loo":
@@ -43,7 +49,7 @@ class Study:
 
 def load(reading: Reading, preparation: Given, model: Given, cv: str | None = None) -> Study:
     """Read and prepare a table, and say what was done."""
-    if not reading.response and not reading.classes:
+    if not (reading.response or reading.classes or reading.numeric):
         raise ValueError("Name the response with --response or --class. gpuperm inspect lists the columns.")
     if "derivative" not in preparation and preparation.keys() & {"window", "polyorder"}:
         raise ValueError("--window and --polyorder need --derivative; --derivative 0 only smooths.")

@@ -30,11 +30,14 @@ def show_features(result: FeatureResult, annotations: pd.DataFrame | None) -> No
             bands = [spell(band).replace("–", "-") for band in intervals(axis, flags)]
             say(f"{name}: {listing(bands, _MOST_INTERVALS)}")
     if len(rows := result.strongest()):
+        if result.positive_class is not None:
+            say(f"Effects and fold changes are of {result.classes[1]} against {result.classes[0]}.")
         _show_top(result, rows, annotations)
     if result.n_associated and not result.n_selected:
         say(
             "None is selected: each associated feature differs with the response, but the model does as well "
-            "without any single one of them. That is usual in a broad band, or among many correlated features."
+            "without any single one of them. That is usual in a broad band, or among many correlated "
+            "features."
         )
     say(*result.notes)
 

@@ -149,7 +149,7 @@ def _partition(splits: list[Any], everyone: np.ndarray) -> np.ndarray:
 def _check_movement(dataset: Dataset, free: Design, within_folds: Design) -> None:
     def movement(design: Design) -> tuple[np.ndarray, int]:
         """The sums of squares of y within the strata, and their degrees of freedom."""
-        means = Nuisance(design.strata.starts)
+        means = Nuisance.of(design.strata.starts)
         return np.square(means.residuals(design.per_unit(dataset.response.values))).sum(
             axis=0
         ), means.n_directions

@@ -15,12 +15,12 @@ def total_squares(responses: Array) -> Array:
     return sums_of_squares(responses) - sums_of_squares(sums) / responses.shape[1]
 
 
-def regression(responses: Array, residuals: Array, n_responses: int) -> dict[str, Array]:
-    """Q² = 1 - PRESS / SS, and the RMSECV over the user's `n_responses`."""
+def regression(squares: Array, residuals: Array, n_responses: int) -> dict[str, Array]:
+    """Q² = 1 - PRESS / `squares`, and the RMSECV over the user's `n_responses`."""
     press = sums_of_squares(residuals)
     return {
-        "q2": 1 - press / total_squares(responses),
-        "rmsecv": namespace(press).sqrt(press / (responses.shape[1] * n_responses)),
+        "q2": 1 - press / squares,
+        "rmsecv": namespace(press).sqrt(press / (residuals.shape[1] * n_responses)),
     }
 
 

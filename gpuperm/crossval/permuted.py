@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,8 @@ from gpuperm.options import ValidationOptions
 from gpuperm_kernels.arrays import Array, namespace
 from gpuperm_kernels.cpu.device import CpuDevice
 from gpuperm_kernels.device import Device
-from gpuperm_kernels.draws import user_responses
+from gpuperm_kernels.draws import sums_of_squares, user_responses
+from gpuperm_kernels.nuisance import Nuisance
 from gpuperm_kernels.refits.training_set import TrainingSet
 
 Measures = dict[str, np.ndarray]
@@ -48,7 +50,7 @@ class Validation:
             for model in (data.model, curve_model(data.model))
         )
         self.cost = _draw_cost(data, self.candidates.stages[0], folds.n_training_sets(data.model))
-        self.repeats, self.curve_press, self.n_fits = list[Measures](), list[np.ndarray](), 0
+        self.repeats, self.curve_q2, self.n_fits = list[Measures](), list[np.ndarray](), 0
         self.fewest_held = np.inf
 
     def add_repeat(self, run: Run, mapper: Callable[..., Iterator[TrainingSet]]) -> None:
@@ -59,17 +61,17 @@ class Validation:
         if len(candidates.counts) > 1:
             repeat.nest(partition, mapper)
         job = self._job(repeat)
-        press, residuals = repeat(cpu, y)
-        self.repeats.append(job.measure(cpu, y, press, residuals))
-        self.curve_press.append((press if [self.curve] == candidates.stages else plain(cpu, y).press)[:, 0])
+        measures, residuals, class_scores = job.validate(cpu, y, lambda: data.y[data.units].T[..., None])
+        self.repeats.append(measures)
+        press = measures["press"] if [self.curve] == candidates.stages else plain(cpu, y).press
+        self.curve_q2.append(1 - press[:, 0] / measures.pop("squares"))
         for fold in outer:
             held = fold.capped(candidates.recipes[0], len(data.response_map))
             self.fewest_held = min(self.fewest_held, held.n_components + held.n_orthogonal)
         if turn == 0:
-            self.first, self.predictions = (
-                plain,
-                user_responses(cpu, y - residuals, data.response_map)[..., 0].T,
-            )
+            errors = user_responses(cpu, residuals, data.response_map)[..., 0].T * data.y_scales
+            self.first = plain
+            self.predictions = data.y[data.units] - errors if class_scores is None else class_scores[..., 0].T
         self._totals = self._accumulate(run, "validation", turn, _validate, job, self.cost)
         self.n_fits += (len(outer) + len(repeat.inner)) * len(candidates.stages[0].passes)
 
@@ -91,14 +93,18 @@ class Validation:
 
     def _job(self, fits: Any) -> "_Job":
         data = self.data
-        means = data.means if data.response.classes else None
+        nuisance, indicators = (
+            data.nuisance if data.is_adjusted else None,
+            data.y if data.response.classes else None,
+        )
         return _Job(
             fits,
             self.permutations,
             data.responses,
             data.units,
             data.response_map,
-            means,
+            nuisance,
+            indicators,
             self.options.boundary,
         )
 
@@ -131,38 +137,68 @@ class Validation:
 
 @dataclass(frozen=True)
 class _Job:
-    """What a worker needs for a batch: the fits, and the responses without X."""
+    """What a worker needs for a batch: the fits, and the responses without X.
+
+    `nuisance` is None if there is no design to adjust for, and `indicators` (units x classes) for numbers.
+    """
 
     fits: Any
     permutations: Permutations
     responses: np.ndarray
     units: np.ndarray
     response_map: np.ndarray
-    class_means: np.ndarray | None
+    nuisance: Nuisance | None
+    indicators: np.ndarray | None
     boundary: str
 
-    def draw(self, device: Device, start: int, stop: int) -> Array:
-        """(q, rows, draws)."""
-        columns = permuted_columns(device, self.permutations, self.responses, start, stop)
+    def permuted(self, device: Device, values: np.ndarray, start: int, stop: int) -> Array:
+        """From units x columns to (columns, rows, draws)."""
+        columns = permuted_columns(device, self.permutations, values, start, stop)
         stacked = namespace(columns[0]).empty((len(columns), *columns[0].shape))
         for place, column in enumerate(columns):
             stacked[place] = column
-        return stacked if len(self.units) == len(self.responses) else stacked[:, device.resident(self.units)]
+        return stacked if len(self.units) == len(values) else stacked[:, device.resident(self.units)]
 
-    def measure(self, device: Device, responses: Array, press: Array, residuals: Array) -> Measures:
-        measures = {"press": press, **regression(responses, residuals, self.response_map.shape[1])}
-        if self.class_means is not None:
-            means = device.resident(self.class_means)[:, None, None]
-            predictions = user_responses(device, responses - residuals, self.response_map)
-            predictions += means
-            is_member = user_responses(device, responses, self.response_map) > 0.5 - means
-            measures |= classification(predictions, is_member, self.boundary)
-        return {name: device.download(values) for name, values in measures.items()}
+    def draw(self, device: Device, start: int, stop: int) -> Array:
+        """Freedman and Lane's null: what the design leaves of y is permuted, and adjusted again."""
+        responses = self.permuted(device, self.responses, start, stop)
+        if self.nuisance is not None and self.nuisance.n_covariates:
+            covariates = device.resident(self.nuisance.covariates)
+            responses -= covariates @ (covariates.T @ responses)
+        return responses
+
+    def validate(
+        self, device: Device, responses: Array, indicators: Callable[[], Array]
+    ) -> tuple[Measures, Array, Array]:
+        """The measures and the held-out residuals; and for classes, the scores by which they were told apart.
+
+        Those are the features' part of the prediction, so that AUROC takes no credit for the covariates.
+        """
+        press, residuals = self.fits(device, responses)
+        is_adjusted = self.nuisance is not None and self.nuisance.n_covariates > 0
+        target = self.fits.unexplained(device, responses) if is_adjusted else responses
+        squares = sums_of_squares(target) if is_adjusted else total_squares(target)
+        measures = {
+            "press": press,
+            "squares": squares,
+            **regression(squares, residuals, self.response_map.shape[1]),
+        }
+        predictions = None
+        if self.indicators is not None:
+            means = device.upload(self.indicators.mean(axis=0)[:, None, None])
+            predictions = user_responses(device, target - residuals, self.response_map) + means
+            if self.nuisance is None:
+                is_member = user_responses(device, responses, self.response_map) > 0.5 - means
+            else:
+                is_member = indicators() > 0.5
+            measures |= classification(predictions.copy(), is_member, self.boundary)
+        return {name: device.download(values) for name, values in measures.items()}, residuals, predictions
 
 
 def _validate(device: Device, job: _Job, start: int, stop: int) -> Measures:
-    responses = job.draw(device, start, stop)
-    measures = job.measure(device, responses, *job.fits(device, responses))
+    indicators = partial(job.permuted, device, job.indicators, start, stop)  # type: ignore[arg-type]
+    measures = job.validate(device, job.draw(device, start, stop), indicators)[0]
+    del measures["squares"]
     measures.pop("class_errors", None)  # reported for the real y alone
     return measures
 

@@ -98,6 +98,14 @@ class Repeat:
         residuals += responses
         return HeldOutErrors(press, residuals)
 
+    def unexplained(self, device: Device, responses: Array) -> Array:
+        """The responses, each less what the design alone predicts of it from the other folds."""
+        rotated = responses if self.rotation is None else self.rotation.forward(device, responses)
+        left = namespace(responses).empty_like(rotated)
+        for fold in self.folds:
+            left[:, device.resident(fold.held_out)] = fold.unexplained(device, rotated)
+        return left if self.rotation is None else self.rotation.back(device, left - rotated) + responses
+
     def _search(self, device: Device, responses: Array, stage: int = 0) -> HeldOutErrors:
         xp = namespace(responses)
         (press, residuals), goes_on = self._validate(device, responses, stage)

@@ -17,6 +17,7 @@ from gpuperm_kernels.factorization import Factorization
 from gpuperm_kernels.recipe import Recipe
 from gpuperm_kernels.refits.training_set import TrainingSet
 from gpuperm_kernels.stacked import diagonal
+from gpuperm_kernels.stacked.pls import project_out
 
 
 class Scores(NamedTuple):
@@ -35,11 +36,11 @@ def leading_scores(data: TrainingData, counts: tuple[int, int], repeat: Repeat) 
     names = ("predictive 1", "orthogonal 1" if shows_orthogonal else "predictive 2")[: min(2, sum(counts))]
     y = data.responses[data.units] @ data.response_map
     leading = partial(_scores_in_basis, data, recipe=recipe, shows_orthogonal=shows_orthogonal)
-    scores = data.whole.basis[:-1].T @ leading(data.whole, data.observed)
+    scores = data.whole.vectors @ leading(data.whole, data.observed)
     # The second score may be orthogonal to y, so its largest entry sets its sign.
     scores *= np.where([y[:, 0] @ scores[:, 0] < 0, -scores[:, 1].min() > scores[:, 1].max()], -1, 1)
     held_out = _held_out_scores(data, repeat, leading, scores)
-    scaled = data.scaled(data.matrix.columns, data.whole.ones, np.zeros(len(y), bool))
+    scaled = data.scaled(data.matrix.columns, data.whole.adjustment)
     products, squares = np.hstack(
         [(chunk @ scores[:, 0], row_squares(chunk)) for chunk in column_chunks(scaled)]
     )
@@ -64,7 +65,7 @@ def _held_out_scores(
     held_out = np.empty_like(scores)
     for fold in repeat.folds:
         found = leading(fold, responses)
-        signs = np.where(np.sum(found * (fold.basis[:-1] @ scores[fold.train]), axis=0) < 0, -1, 1)
+        signs = np.where(np.sum(found * (fold.vectors.T @ scores[fold.train]), axis=0) < 0, -1, 1)
         held_out[fold.held_out] = fold.predictor @ found * signs
     return held_out if rotation is None else rotation.back(cpu, held_out[None])[0]
 
@@ -80,9 +81,9 @@ def _scores_in_basis(
     shown = np.zeros((len(fold.singular_values), 2))
     if recipe.n_components:
         values, y = fold.singular_values[:, None], independent_responses(y)[0]
-        y = y - np.outer(fold.ones[fold.train], fold.basis[-1] @ y)
-        factorization = Factorization(fold.basis[:-1].T, fold.singular_values, 0.0)
-        factorization = factorization.with_ridge(y, fold.n_directions, recipe.ridges)
+        y = project_out(y, fold.adjustment.terms[fold.train])
+        factorization = Factorization(fold.vectors, fold.singular_values, 0.0)
+        factorization = factorization.with_ridge(y, fold.adjustment.n_directions, recipe.ridges)
         removed, components = diagonal.fit(
             factorization.singular_values[:, None], factorization.vectors.T @ y, recipe
         )

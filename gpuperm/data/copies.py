@@ -75,9 +75,11 @@ def near_copies(scores: np.ndarray, n_features: int, groups: np.ndarray) -> np.n
     if n_features < max(FEWEST_FEATURES, n_samples / MOST_SAMPLES_PER_FEATURE):
         return np.empty(0, int)
     squares, found = np.square(scores).sum(axis=1), []
+    is_blank = squares < 1e-12 * squares.mean()
     for rows in np.array_split(np.arange(n_samples), 1 + n_samples**2 // CHUNK_VALUES):
         distances = squares[rows, None] + squares - 2 * scores[rows] @ scores.T
-        distances[groups[rows, None] == groups] = np.inf
+        # A sample that is alone in its block has nothing left, and so would equal all others like it.
+        distances[(groups[rows, None] == groups) | is_blank[rows, None] | is_blank] = np.inf
         nearest = np.sort(np.partition(distances, n_neighbours - 1, axis=1)[:, :n_neighbours], axis=1)
         is_apart = np.isfinite(nearest[:, 1:]) & (nearest[:, 1:] > 1e-12 * squares.mean())
         found.append(rows[(is_apart & (nearest[:, :-1] < NEAR**2 * nearest[:, 1:])).any(axis=1)])

@@ -1,5 +1,6 @@
 """X, y and the design's columns as users pass them, checked and joined into one `Dataset`."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -7,12 +8,14 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import issparse
 
+from gpuperm.data.covariates import column_names
 from gpuperm.data.history import History
 from gpuperm.data.missing import empty_rows
-from gpuperm.data.response import Response, read_response
+from gpuperm.data.response import Response, interaction_factors, read_response
 from gpuperm.wording import some
 
 MIN_SAMPLES = 4
+LONGEST_PADDED = 100
 
 FEWEST_TO_BE_EMPTY = 5
 """Among fewer features, a row of zeros is an ordinary sample."""
@@ -40,6 +43,7 @@ class Dataset:
     response: Response
     blocks: pd.DataFrame | None
     groups: pd.DataFrame | None
+    covariates: pd.DataFrame | None
     history: History
     reordered: tuple[str, ...]
 
@@ -66,8 +70,14 @@ def with_names(table: Any) -> Any:
 
 def by_name(names: np.ndarray) -> np.ndarray:
     """The order of the names as text, shorter first: 2 comes before 10, as a number or not."""
-    names = np.asarray(names, dtype=str)
-    return np.lexsort((names, np.char.str_len(names)))
+    keys = [(len(name), name) for name in names.tolist()]
+    return np.array(sorted(range(len(keys)), key=keys.__getitem__))
+
+
+def _as_texts(names: Iterable[object]) -> np.ndarray:
+    """NumPy's own text type pads every name to the longest, so long names are kept as Python's."""
+    texts = list(map(str, names))
+    return np.array(texts, dtype=str if max(map(len, texts)) <= LONGEST_PADDED else object)
 
 
 def collect(
@@ -77,9 +87,12 @@ def collect(
     groups: Any = None,
     positive_class: Any = None,
     as_classes: bool = False,
+    covariates: Any = None,
 ) -> Dataset:
     reordered = [
-        name for name, given in (("y", y), ("blocks", blocks), ("groups", groups)) if _is_reordered(given, X)
+        name
+        for name, given in (("y", y), ("blocks", blocks), ("groups", groups), ("covariates", covariates))
+        if _is_reordered(given, X)
     ]
     # A table without an index has no sample names, so everything is matched to it by position.
     indexed, X = X, with_names(X)
@@ -92,20 +105,21 @@ def collect(
     if n_features == 0:
         raise ValueError("X has no features (columns).")
     is_named = isinstance(X, pd.DataFrame)
-    names = np.asarray(X.index.map(str) if is_named else np.arange(n_samples), dtype=str)
-    features = (
-        np.asarray(X.columns.map(str), dtype=str)
-        if is_named
-        else np.char.add("x", np.arange(n_features).astype(str))
-    )
+    names = _as_texts(X.index if is_named else range(n_samples))
+    features = _as_texts(X.columns if is_named else map("x{}".format, range(n_features)))
+    y = per_sample("y", y, indexed, names)
+    if covariates is not None:
+        covariates = per_sample("covariates", covariates, indexed, names)
+    is_interaction = interaction_factors(str(y.columns[0]), column_names(covariates, "covariate")) is not None
     return Dataset(
         X=values,
         features=features,
         names=names,
         order=by_name(names),
-        response=read_response(per_sample("y", y, indexed, names), positive_class, as_classes),
+        response=read_response(y, positive_class, as_classes, is_interaction),
         blocks=None if blocks is None else per_sample("blocks", blocks, indexed, names),
         groups=None if groups is None else per_sample("groups", groups, indexed, names),
+        covariates=covariates,
         history=History.of(X, values),
         reordered=tuple(reordered),
     )
@@ -191,6 +205,12 @@ def per_sample(name: str, values: Any, X: Any, names: np.ndarray) -> pd.DataFram
             f"X has {len(names)} samples, but {name} has {len(table) if table.size else 0}; they must match."
         )
     if (lacking := table.isna().any(axis=1).to_numpy()).any():
+        if name == "covariates":
+            place = int(table.isna().any().argmax())
+            name, lacking = (
+                f"The covariate {column_names(table, 'covariate')[place]!r}",
+                table.iloc[:, place].isna(),
+            )
         raise ValueError(
             f"{name} is missing for samples {some(names[lacking])}; fill it in or drop those samples."
         )

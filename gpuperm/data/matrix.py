@@ -7,7 +7,7 @@ from scipy.sparse import csr_array
 
 from gpuperm.data.dataset import Dataset
 from gpuperm.data.missing import MIN_OBSERVED, fill_values
-from gpuperm.data.scaling import SD_POWERS, refuse_extremes, scale_factors
+from gpuperm.data.scaling import PROJECTION_ROUNDING, SD_POWERS, refuse_extremes, scale_factors
 from gpuperm.wording import some
 from gpuperm_kernels.arrays import row_squares
 from gpuperm_kernels.columns import (
@@ -86,7 +86,7 @@ def make_matrix(
     n_missing = np.zeros(n_features, int)
     streamed = StreamedColumns(dataset.X, rows, averaging, nuisance, fills)
     held = np.empty((n_features, n_samples)) if n_features * n_samples <= HELD_VALUES else None
-    rules = set()
+    rules, coarseness = set(), PROJECTION_ROUNDING if nuisance.n_covariates else 1
     for features in feature_chunks(np.arange(n_features), len(rows)):
         raw = streamed.raw(features)
         if not np.isfinite(raw).all():
@@ -102,14 +102,14 @@ def make_matrix(
         refuse_extremes(dataset.features[features], magnitudes[features])
         means[features] = chunk.mean(axis=1)
         sd[features] = np.sqrt(row_squares(nuisance.residualize(chunk)) / (n_samples - 1))
-        factors[features] = scale_factors(sd[features], magnitudes[features], scale)
+        factors[features] = scale_factors(sd[features], magnitudes[features] * coarseness, scale)
         if held is not None:
             np.multiply(chunk, factors[features, None], out=held[features[0] : features[-1] + 1])
     too_few = len(rows) - n_missing < MIN_OBSERVED
     status = np.where(too_few, "too_few_values", np.where(factors == 0, "constant", "tested"))
     usable = np.flatnonzero(status == "tested")
     if len(usable) == 0:
-        within = " within the blocks or groups" if nuisance.n_directions < n_samples - 1 else ""
+        within = " within the design" if nuisance.n_directions < n_samples - 1 else ""
         raise ValueError(
             f"No feature can be tested: each is constant{within}, or has fewer than {MIN_OBSERVED} values."
         )

@@ -1,5 +1,6 @@
 """y as the tests see it: numbers, or indicators of classes."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -36,14 +37,24 @@ def code_classes(labels: np.ndarray, name: str = "y") -> tuple[np.ndarray, np.nd
     return levels, sizes, 1.0 * (codes.reshape(-1, 1) == indicated)
 
 
-def read_response(table: pd.DataFrame, positive_class: Any, as_classes: bool) -> Response:
+def interaction_factors(name: str, covariates: Sequence[str]) -> tuple[str, str] | None:
+    """A response named ``a:b`` is an interaction if a and b are both among the covariates."""
+    pairs = ((first, second) for first in covariates for second in covariates)
+    return next((pair for pair in pairs if name == ":".join(pair)), None)
+
+
+def read_response(
+    table: pd.DataFrame, positive_class: Any, as_classes: bool, is_interaction: bool
+) -> Response:
+    """An interaction of two factors has two values, but they are not classes."""
     names = tuple(name if isinstance(name, str) else f"y{name}" for name in table.columns)
     is_number = [dtype.kind in "iuf" or (dtype.kind == "b" and len(names) > 1) for dtype in table.dtypes]
     if len(names) == 1 and not isinstance(table.columns[0], str):
         names = ("y",)
     for place, name in enumerate(names):
         _check_response(name, table.iloc[:, place], is_number[place])
-    if len(names) == 1 and (as_classes or not is_number[0] or table.iloc[:, 0].nunique() == 2):
+    has_two_values = table.iloc[:, 0].nunique() == 2 and not is_interaction
+    if len(names) == 1 and (as_classes or not is_number[0] or has_two_values):
         return _classes(
             table.iloc[:, 0].to_numpy(), names[0], positive_class, is_number[0] and not as_classes
         )

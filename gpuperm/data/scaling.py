@@ -11,6 +11,8 @@ SD_POWERS = {"unit": 1.0, "pareto": 0.5, "center": 0.0}
 
 ROUNDING = 8 * float(np.finfo(np.float64).eps)
 
+PROJECTION_ROUNDING = 1000
+"""Projecting covariates out can leave this many times the rounding error of subtracting a mean."""
 
 LARGEST = 1e50
 """Squares of squares of the data are formed; beyond this, or below its inverse, they leave float64."""

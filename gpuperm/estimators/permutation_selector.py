@@ -70,8 +70,8 @@ class PermutationSelector(SelectorMixin, MultiOutputMixin, BaseEstimator):
         tags.target_tags.required = True
         return tags
 
-    def fit(self, X: Any, y: Any, blocks: Any = None, groups: Any = None) -> Self:
-        """Run the test. `blocks` and `groups` describe the samples, as in `feature_test`."""
+    def fit(self, X: Any, y: Any, blocks: Any = None, groups: Any = None, covariates: Any = None) -> Self:
+        """Run the test. `blocks`, `groups` and `covariates` describe the samples, as in `feature_test`."""
         from gpuperm.analysis.feature_test import (
             feature_test,  # fitting a model should not load the back ends
         )
@@ -88,7 +88,7 @@ class PermutationSelector(SelectorMixin, MultiOutputMixin, BaseEstimator):
         del options["keep"]
         if self.model is None and self.n_features_in_ < 3:  # too few for the default counts
             options["model"] = OPLSR(self.n_features_in_, 0)
-        self.result_ = feature_test(X, y, blocks=blocks, groups=groups, **options)
+        self.result_ = feature_test(X, y, blocks=blocks, groups=groups, covariates=covariates, **options)
         self.support_ = self.result_.for_any_response(getattr(self.result_, self.keep))
         return self
 

@@ -55,10 +55,21 @@ class Checkpoint:
         if self.path is not None and os.path.lexists(self.path):
             self._read(self.path)
 
-    def claim(self, seed: int, settings: dict[str, Any], data: Callable[[], str], count: int | None) -> None:
-        """Tie the checkpoint to this run, or refuse one of another. A fixed `count` may only grow."""
+    def claim(
+        self,
+        seed: int,
+        settings: dict[str, Any],
+        data: Callable[[], str],
+        count: int | None,
+        earlier_data: Callable[[], str] | None,
+    ) -> None:
+        """Tie the checkpoint to this run, or refuse one of another. A fixed `count` may only grow.
+
+        With `earlier_data`, the counts of format 1 follow another rule, and are dropped.
+        """
         if self.path is None:
             return
+        is_outdated = earlier_data is not None and self.header.get("version") == 1
         header = {
             "format": FORMAT,
             "version": VERSION,
@@ -67,10 +78,16 @@ class Checkpoint:
             "data": data(),
             "count": count,
             "earlier_defaults": self.header.get("earlier_defaults", {}),
-            "finished": bool(self.header.get("finished")) and self.header["count"] == count,
+            "recounted": is_outdated or self.header.get("recounted", False),
+            "finished": not is_outdated
+            and bool(self.header.get("finished"))
+            and self.header["count"] == count,
         }
-        if self.header and (differences := _differences(self.header, header)):
+        compared = header | {"data": earlier_data()} if earlier_data is not None and is_outdated else header
+        if self.header and (differences := _differences(self.header, compared)):
             raise self._refusal(f"is from another run: {'; '.join(differences)}")
+        if is_outdated:
+            self.sections.clear()
         self.header = header
         self.save()  # finds a bad path before the work starts
         for leftover in self.path.parent.glob(f".{glob.escape(self.path.name)}.{'[0-9a-f]' * 8}.partial"):
@@ -178,7 +195,7 @@ def _differences(old: dict[str, Any], new: dict[str, Any]) -> list[str]:
             f"n_permutations was {old['count'] or 'auto'}; only a finished run's fixed count can be raised"
         )
     if not differences and new["data"] != old["data"]:
-        return ["the data, response, blocks, groups or folds differ"]
+        return ["the data, response, blocks, groups, covariates or folds differ"]
     return differences
 
 

@@ -30,7 +30,7 @@ def _samples(device: Device) -> dict[str, np.ndarray]:
     rows -= rows.mean(axis=1, keepdims=True)
     columns, members, stratum_starts = HeldColumns(rows[1:]), np.arange(3), np.zeros(20, np.uint32)
     observed = Observed(
-        columns, decompose(columns), rows[:1].T, Recipe(2, 1, ridges=RIDGE_GRID), Nuisance(stratum_starts)
+        columns, decompose(columns), rows[:1].T, Recipe(2, 1, ridges=RIDGE_GRID), Nuisance.of(stratum_starts)
     )
     positions, counters = device.upload(np.arange(20, dtype=np.int32)[None]), device.upload(members)
     orders = device.shuffle(positions, 0 * counters, counters, 1, device.upload(stratum_starts))

@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import fields, replace
+from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -52,9 +53,26 @@ class Run:
             )
         return replace(options, **changed)
 
-    def claim(self, settings: dict[str, Any], count: int | None, data: Iterable[np.ndarray]) -> None:
-        """Tie the checkpoint, if there is one, to these settings and this data."""
-        self.checkpoint.claim(self.seed, json.loads(json.dumps(settings)), lambda: digest(data), count)
+    def claim(
+        self,
+        settings: dict[str, Any],
+        count: int | None,
+        data: Iterable[np.ndarray],
+        earlier: Iterable[np.ndarray] | None,
+    ) -> None:
+        """Tie the checkpoint, if there is one, to these settings and this data.
+
+        `earlier` is the data as format 1 digested it, for a design that it tested by another rule.
+        """
+        earlier_data = None if earlier is None else partial(digest, earlier)
+        self.checkpoint.claim(
+            self.seed, json.loads(json.dumps(settings)), partial(digest, data), count, earlier_data
+        )
+        if self.checkpoint.header.get("recounted"):
+            self.notes += (
+                "This design is now tested by a better rule than when the checkpoint was begun. The seed was "
+                "kept, but none of the earlier counts still applied, so all were made again.",
+            )
 
     def factoring(self, shape: tuple[int, ...]) -> AbstractContextManager[None]:
         """Set the BLAS threads for factoring a matrix: more than one only slows a small one down."""

@@ -7,6 +7,7 @@ import numpy as np
 
 from gpuperm._version import __version__
 from gpuperm.analysis.results import CORRECTION_NAMES, FeatureResult, ModelResult, Result
+from gpuperm.data.response import interaction_factors
 from gpuperm.models.statistics import statistic_named
 from gpuperm.wording import counted, in_words
 
@@ -57,6 +58,8 @@ def _data(result: Result) -> Iterator[str]:
     settings, several = result.settings, len(result.responses) > 1
     if result.classes:
         target = f"the classes {in_words(result.classes)}"
+    elif factors := interaction_factors(result.responses[0], settings.get("covariates", ())):
+        target = f"the interaction of {in_words(factors)} as the response"
     else:
         target = f"the response{'s' if several else ''} {in_words(result.responses)}"
     size = f"{counted(result.n_samples, 'sample')} and {counted(len(result.features), 'feature')}"
@@ -93,15 +96,28 @@ def _model(result: Result, role: str) -> str:
 
 def _design(result: Result) -> Iterator[str]:
     settings = result.settings
-    if settings["n_blocks"]:
-        yield f"Permutations were restricted to within {counted(settings['n_blocks'], 'block')}."
+    blocks, groups = _named(settings, "block"), _named(settings, "group")
+    if settings["n_blocks"] and not settings.get("groups_cross_blocks"):
+        yield f"Values were permuted only within {blocks}."
     if n_identical := settings.get("n_identical"):
         yield f"The {n_identical} samples that had an identical copy were kept together with it."
-    groups = f"{counted(settings['n_groups'], 'group')} of related samples"
     if settings["grouping"] == "whole":
-        yield f"The {groups} were permuted as wholes."
+        yield f"The samples of each {groups} were permuted together."
     elif settings["grouping"] == "within":
-        yield f"Values were permuted within each of the {groups}."
+        yield f"Values were permuted only within each {groups}."
+
+
+def _named(settings: dict[str, Any], kind: str) -> str:
+    """The columns of the blocks or groups, and how many there are: batch (3 levels)."""
+    return f"{in_words(settings.get(f'{kind}s') or [kind])} ({counted(settings[f'n_{kind}s'], 'level')})"
+
+
+def _adjustment(settings: dict[str, Any]) -> str:
+    """All that was projected out; empty if nothing was."""
+    names = [*settings.get("covariates", ())]
+    names += (settings.get("blocks") or ["block"]) * bool(settings["n_blocks"])
+    names += (settings.get("groups") or ["group"]) * (settings["grouping"] == "within")
+    return in_words(list(dict.fromkeys(names))) if names else ""
 
 
 def _model_test(result: ModelResult) -> Iterator[str]:
@@ -118,6 +134,12 @@ def _model_test(result: ModelResult) -> Iterator[str]:
         f"Predictive ability (Q²) was estimated by {scheme}; {whole}centring and scaling were refitted in "
         "each training set."
     )
+    if "covariates" in settings and (adjusted := _adjustment(settings)):  # earlier results were not adjusted
+        paired = " (multilevel PLS)" if settings["grouping"] == "within" else ""
+        yield (
+            f"Features and response were adjusted for {adjusted} within each training set{paired}, the "
+            "response's residuals were permuted, and Q² is the share of the variation that this left."
+        )
     if "auto" in (settings["model"].get("n_components"), settings["model"].get("n_orthogonal")):
         how = "an inner cross-validation of each training set" if settings["nested"] else "cross-validation"
         yield f"The number of components was chosen by {how}, and chosen again in every permutation."
@@ -141,9 +163,10 @@ def _feature_test(result: FeatureResult) -> Iterator[str]:
         yield f"The feature test left out {counted(unusable, 'feature')} with constant or too few values."
     if settings["grouping"] == "whole":
         yield "The feature test used group means."
-    strata = ["blocks"] * bool(settings["n_blocks"]) + ["groups"] * (settings["grouping"] == "within")
-    if strata:
-        yield f"For the feature test, features and response were first centred within {in_words(strata)}."
+    if adjusted := _adjustment(settings):
+        yield f"For the feature test, features and response were adjusted for {adjusted} by least squares."
+    if settings.get("covariates") or settings.get("groups_cross_blocks"):
+        yield "Their residuals were permuted, and adjusted again (Freedman and Lane, 1983)."
     if settings.get("chose_counts"):
         yield "Its numbers of components were chosen once, by 7-fold cross-validation."
     yield _null(settings, bool(result.classes))

@@ -30,12 +30,12 @@ class MarginalNull:
     ) -> None:
         self.columns, self.permutations, self.equal_variance = columns, permutations, equal_variance
         self.responses = y = responses / np.linalg.norm(responses, axis=0)
-        self.free_shares = nuisance.free_shares
-        weighted = _hc2_weights(y, self.free_shares) * y
+        self.nuisance = nuisance
+        weighted = _hc2_weights(y, nuisance.free_shares) * y
         self.weighted_squares = np.sum(weighted * y, axis=0)
         # For two classes the weighted response is a multiple of the response, which saves a product.
-        rest = nuisance.residuals(weighted - self.weighted_squares * y)
-        self.is_two_valued = np.linalg.norm(rest, axis=0) < 1e-13 * self.weighted_squares
+        rest = np.linalg.norm(nuisance.residuals(weighted - self.weighted_squares * y), axis=0)
+        self.is_two_valued = (rest < 1e-13 * self.weighted_squares) & (nuisance.n_covariates == 0)
         n_samples, n_responses = responses.shape
         n_products = 1 if equal_variance else 2 if self.is_two_valued.all() else 3
         self.cost = Cost(
@@ -49,7 +49,8 @@ class MarginalNull:
 
     def draw(self, device: Device, features: np.ndarray, start: int, stop: int) -> Array:
         permuted = permuted_columns(device, self.permutations, self.responses, start, stop)
-        return self.read(device, features, permuted)
+        adjusted = [self.nuisance.after_shuffling(device, y.T, keep_length=True).T for y in permuted]
+        return self.read(device, features, adjusted)
 
     def read(self, device: Device, features: np.ndarray, responses: list[Array]) -> Array:
         """The statistic for these rearrangements of the responses, each samples x draws."""
@@ -67,19 +68,20 @@ class MarginalNull:
         self, device: Device, rows: Array, squares: Array, slopes: Array, y: Array, response: int
     ) -> Array:
         """The root of Σ g (x - slope y)², expanded into matrix products with x and x²."""
-        xp, weights = namespace(y), _hc2_weights(y, device.resident(self.free_shares))
+        xp, weights = namespace(y), _hc2_weights(y, device.resident(self.nuisance.free_shares))
         variances = squares @ weights
-        explained = slopes * float(self.weighted_squares[response])
-        if not self.is_two_valued[response]:
+        if self.is_two_valued[response]:
+            explained = slopes * float(self.weighted_squares[response])
+        else:
             weights *= y
-            explained = xp.subtract(2 * (rows @ weights), explained, out=explained)
+            explained = rows @ (2 * weights - xp.einsum("nd,nd->d", weights, y) * y)
         explained *= slopes
         variances -= explained
         return xp.sqrt(xp.maximum(variances, LEAST_VARIANCE / len(y), out=variances), out=variances)
 
 
 def _hc2_weights(y: Array, free_shares: Array) -> Array:
-    """g = y² / (1 - leverage), for y of unit length. A block's mean leaves its samples the `free_shares`."""
+    """g = y² / (1 - leverage), for y of unit length. The design leaves the samples their `free_shares`."""
     xp, squares = namespace(y), y * y
     rest = xp.subtract(free_shares, squares)
     squares /= xp.maximum(rest, 1e-6, out=rest)

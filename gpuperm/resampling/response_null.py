@@ -8,7 +8,7 @@ from gpuperm.models.statistics import PermutedFits, Statistic
 from gpuperm_kernels.arrays import Array, namespace
 from gpuperm_kernels.columns import hold
 from gpuperm_kernels.device import Device
-from gpuperm_kernels.draws import outside_coordinates, user_responses
+from gpuperm_kernels.draws import cross_products, outside_coordinates, user_responses
 from gpuperm_kernels.refits.observed import Observed, RotatedColumns
 from gpuperm_kernels.refits.response import ResponseRefits
 
@@ -46,15 +46,18 @@ class ResponseNull:
 
     def draw(self, device: Device, features: np.ndarray, start: int, stop: int) -> Array:
         permuted = permuted_columns(device, self.permutations, self.observed.responses, start, stop)
-        return self.read(device, features, permuted)
+        nuisance = self.observed.nuisance
+        return self.read(
+            device, features, [nuisance.after_shuffling(device, y.T, keep_length=False).T for y in permuted]
+        )
 
     def read(self, device: Device, features: np.ndarray, responses: list[Array]) -> Array:
         """The statistic for these responses, each samples x draws."""
         observed, rank = self.observed, self.refits.rank
         xp, basis = namespace(responses[0]), device.resident(observed.plain_factorization.vectors)
         fitted = xp.stack([basis.T @ y for y in responses])
-        if self.refits.reads_outside:  # no permutation changes the responses' cross-products
-            products = device.upload((observed.responses.T @ observed.responses)[..., None])
+        if self.refits.reads_outside:
+            products = cross_products(xp.stack(responses))
             fitted = xp.concatenate([fitted, outside_coordinates(products, fitted)], axis=1)
         vectors, loadings = self.refits(device, fitted)
         fits = PermutedFits(

@@ -71,6 +71,7 @@ class SubsetNull:
         members, which = np.unique(subsets, return_inverse=True)
         rows, which = device.upload(self.refits.pool.columns.take(members)), device.upload(which.reshape(-1))
         new = self.shuffles.shuffle(device, rows, which, device.upload(counters.reshape(-1)))
+        new = self.refits.pool.observed.nuisance.after_shuffling(device, new, keep_length=True)
         change = Change(subsets, rows, which.reshape(subsets.shape), new.reshape(*subsets.shape, -1))
         return self.refits(device, change)
 

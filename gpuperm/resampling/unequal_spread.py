@@ -19,20 +19,25 @@ EXCESS = 1.25
 
 
 def tail_floors(
-    columns: Columns, responses: np.ndarray, free_shares: np.ndarray, t: np.ndarray, level: float
+    columns: Columns,
+    indicators: np.ndarray,
+    responses: np.ndarray,
+    free_shares: np.ndarray,
+    t: np.ndarray,
+    level: float,
 ) -> np.ndarray:
     """The tail of each `t` (features x classes) at the table's degrees of freedom; 0 where none is needed.
 
     One feature says too little about a small class's variance, so the ratio of the variances is that of all
-    the features together. `responses` are class indicators, centred and of unit length, and `free_shares`
-    are as for HC2.
+    the features together. `responses` are the class `indicators`, adjusted and of unit length, and
+    `free_shares` are as for HC2.
     """
     floors = np.zeros_like(t)
     for place, y in enumerate(responses.T):
         informative = np.abs(y) > 1e-9
         unexplained = np.maximum(free_shares[:, 0] - y**2, 1e-6)
         variances = (_typical_squares(columns, y) / unexplained)[informative]
-        is_member = y[informative] > 0
+        is_member = indicators[informative, place] > 0
         by_class = np.where(is_member, variances[is_member].mean(), variances[~is_member].mean())
         if not by_class.any():
             continue

@@ -12,15 +12,16 @@ import pandas as pd
 from gpuperm.tables.arrays import array_layout
 from gpuperm.tables.cells import MISSING_SPELLINGS, NUMBER, Spelling, tidy
 from gpuperm.tables.choices import choose_measured, choose_samples, drop_controls, mask_of, other_fields
+from gpuperm.tables.covariates import factors_of, interaction, read_covariate
 from gpuperm.tables.exports import known_export
 from gpuperm.tables.fields import Fields
 from gpuperm.tables.grid import spell_value
 from gpuperm.tables.in_columns import samples_in_columns
 from gpuperm.tables.in_rows import samples_in_rows
-from gpuperm.tables.inclusion import Inclusion
+from gpuperm.tables.inclusion import Inclusion, names_in
 from gpuperm.tables.layout import Layout, Request
 from gpuperm.tables.measurements import refuse_copies_of_y, take_measurements
-from gpuperm.tables.naming import repeated
+from gpuperm.tables.naming import repeated, split_list
 from gpuperm.tables.orientation import has_samples_in_columns
 from gpuperm.tables.responses import ResponseOptions
 from gpuperm.tables.samples import ChosenSamples
@@ -47,6 +48,7 @@ def read_table(
     keep: Mapping[str, OneOrMore] | None = None,
     blocks: OneOrMore = None,
     groups: str | None = None,
+    covariates: OneOrMore = None,
     missing_value: OneOrMore = None,
     annotations: File | None = None,
     feature_names: str | None = None,
@@ -63,7 +65,8 @@ def read_table(
         folder of spectra. ``FILE::NAME`` is a workbook's sheet or an array file's variable.
     response, classes, numeric
         The name or names of y. Text is classes, and so are a few whole numbers under a name such as
-        ``Class``. `classes` instead names a y of class codes, and `numeric` one of amounts.
+        ``Class``. `classes` instead names a y of class codes, and `numeric` one of amounts. ``"a:b"`` is the
+        interaction of two columns, which then join the covariates.
     data
         The measurement columns: ``FIRST..LAST``, a name, or a pattern whose ``*`` is the sample's name.
     ignore
@@ -77,8 +80,8 @@ def read_table(
         A sample sheet, and the column of sample names in it or in the table.
     keep
         Keep only the samples with one of these values, as in ``{"class": ["C", "S"]}``.
-    blocks, groups
-        The columns that give the design.
+    blocks, groups, covariates
+        The columns that give the design. Several covariates may be one text, as in ``"age,sex"``.
     missing_value
         Further spellings of "missing". A 0 applies to the measurements only, and ``"<*"`` is any cell
         that begins with ``<``.
@@ -94,7 +97,10 @@ def read_table(
         y_names, _texts(classes), _texts(numeric), [code for code in missing_codes if code]
     )
     wanted = {name: _texts(values) for name, values in (keep or {}).items()}
-    roles = [*y_names, *_texts(blocks), *_texts(groups), *wanted]
+    # Until the fields are known, a name may stand for itself or for its parts.
+    parts = [part for name in y_names for part in name.split(":") if ":" in name]
+    parts += [part for name in _texts(covariates) for part in dict.fromkeys([name, *split_list(name)])]
+    roles = [*y_names, *_texts(blocks), *_texts(groups), *wanted, *parts]
 
     # Bring the file to one form, with a record per sample.
     opened = replace(Source.named(source, spelling, encoding), header_line=header_row)
@@ -111,8 +117,12 @@ def read_table(
     inclusion = Inclusion.of(_texts(include), [*names, *chosen.names], words, grid.name)
     ignored = choose_samples(chosen, layout, request, inclusion)
     chosen.keep(wanted)
-    drop_controls(chosen, y_names, wanted, inclusion)
-    y = responses.take(chosen)
+    fields = [name for source in chosen.sources for name in source.names]
+    factors = factors_of(y_names, fields)
+    drop_controls(chosen, factors or y_names, wanted, inclusion)
+    y = None if factors else responses.take(chosen)
+    adjusted = list(dict.fromkeys([*factors, *names_in(_texts(covariates), fields)]))
+    request = replace(request, roles=[*roles[: len(roles) - len(parts)], *adjusted])
 
     # Choose the features.
     has_role = mask_of(request.roles_in(names), names)
@@ -121,6 +131,9 @@ def read_table(
         missing_codes = [*missing_codes, 0.0]
         inclusion.notes.append("A 0 is this program's mark for missing. To keep it, add --include zeros.")
     X = take_measurements(chosen, measured, missing_codes)
+    adjusting = [read_covariate(chosen, name, responses.missing_codes) for name in adjusted]
+    if factors:
+        y = interaction(adjusting[:2], chosen.notes).to_frame()
     if y is not None:
         y = y.reindex(X.index)
         for name in y.select_dtypes("category"):
@@ -144,6 +157,7 @@ def read_table(
         y=None if y is None else y.squeeze(axis=1),
         blocks=_side_by_side([chosen.design(name) for name in _texts(blocks)], X.index),
         groups=None if groups is None else chosen.design(groups).set_axis(X.index),
+        covariates=_side_by_side(adjusting, X.index),
         metadata=_side_by_side([part.frame() for part in metadata], X.index),
         annotations=_side_by_side(described, X.columns),
         left_out={why: [name or "(no name)" for name in names] for why, names in left_out.items() if names},

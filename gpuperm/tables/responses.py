@@ -22,6 +22,10 @@ _CLASS_HEADER = re.compile(
 _MOST_CODES = 20
 
 
+def is_class_name(name: str) -> bool:
+    return _CLASS_HEADER.fullmatch(name) is not None
+
+
 @dataclass(frozen=True)
 class ResponseOptions:
     """The names of y. Those in `as_classes` or `as_numbers` were declared to be of that kind."""
@@ -71,7 +75,7 @@ class ResponseOptions:
 
     def _holds_codes(self, numbers: pd.Series, name: str, notes: list[str]) -> bool:
         """Whether a column is named like a class, and holds a few whole numbers again and again."""
-        if name in self.as_numbers or numbers.dtype != "Int64" or not _CLASS_HEADER.fullmatch(name):
+        if name in self.as_numbers or numbers.dtype != "Int64" or not is_class_name(name):
             return False
         codes = sorted(numbers.dropna().unique())
         # Two codes are as good as any two numbers, so they can stand beside other responses.

@@ -20,6 +20,8 @@ class Table:
         Samples x features, as floats; NaN where a value is missing. A large .npy stays mapped as it is.
     y
         Floats, or a categorical for classes; a DataFrame for several responses.
+    covariates
+        Floats and categoricals.
     metadata
         The sample sheet, and the table's other columns or label rows.
     annotations
@@ -35,6 +37,7 @@ class Table:
     y: pd.Series | pd.DataFrame | None = None
     blocks: pd.DataFrame | None = None
     groups: pd.Series | None = None
+    covariates: pd.DataFrame | None = None
     metadata: pd.DataFrame | None = None
     annotations: pd.DataFrame | None = None
     left_out: dict[str, list[str]] = field(default_factory=dict)
@@ -51,7 +54,13 @@ class Table:
         ]
         if n_missing:
             lines.append(f"Missing values: {n_missing:,} ({n_missing / self.X.size:.1%}).")
-        for title, given in (("Response", self.y), ("Blocks", self.blocks), ("Groups", self.groups)):
+        roles = {
+            "Response": self.y,
+            "Blocks": self.blocks,
+            "Groups": self.groups,
+            "Covariate": self.covariates,
+        }
+        for title, given in roles.items():
             if given is not None:
                 lines += [f"{title}: {outline(values)}." for _, values in pd.DataFrame(given).items()]
         if self.annotations is not None:

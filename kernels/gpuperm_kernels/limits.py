@@ -21,6 +21,9 @@ CANCELLATION = 1e-8
 RANK_DROP = 1e-12
 """A permuted column this close (in squares) to the span of the others may have lowered the rank."""
 
+LEFT_BY_COVARIATES = 1e-4
+"""With less than this share of a permuted column's squares left, its new length has lost too many digits."""
+
 SQUARINGS = 60
 """Repeated squarings that may be spent on the leading mix of several responses."""
 

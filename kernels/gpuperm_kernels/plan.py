@@ -13,7 +13,8 @@ class Plan(NamedTuple):
 
     With `cuts`, the DOSC scores lose their part along the small singular vectors. On a diagonal kernel,
     those are the coordinates from `n_kept` on. `has_ridge` says that each draw of the responses has a ridge
-    of its own, and `n_extra` is 1 if the `ColumnFrame` has the extra coordinate.
+    of its own, and `n_extra` is 1 if the `ColumnFrame` has the extra coordinate. The frame's basis ends
+    with `n_covariates` rows.
     """
 
     n_components: int
@@ -25,6 +26,7 @@ class Plan(NamedTuple):
     statistic: int
     has_ridge: int = 0
     n_extra: int = 0
+    n_covariates: int = 0
 
     @classmethod
     def of(cls, recipe: Recipe, statistic: Readout, n_kept: int) -> "Plan":
@@ -47,7 +49,7 @@ class ColumnFrame(NamedTuple):
     for the part of it outside them; then size is r + 1.
 
     basis : (r, n), U'. With the extra coordinate, the q responses' parts outside U follow, and then,
-        if it is small, an orthonormal basis of all that is outside U.
+        if it is small, an orthonormal basis of all that is outside U. Last come the covariates.
     eigenvalues, inverses : (size,), which in the extra coordinate are those of the ridge, or 0.
     fitted : (q, size), U'Y.
     starts : (n_orthogonal, 5), from `secular_starts`.

@@ -264,7 +264,7 @@ def test_enumerated_and_sampled_features_share_a_run():
     X, y = example((12, 20))
     for column, n_ones in enumerate([1, 2, 2, 3]):
         X[:, column] = np.roll(np.arange(12) < n_ones, column)
-    result = feature_test(X, y, OPLSR(), filter_alpha=1)
+    result = feature_test(X, y, OPLSR(), statistic="studentized", filter_alpha=1)
     assert list(result.n_permutations[:4]) == [12, 66, 66, 220]
     assert (result.n_permutations[4:] >= 999).all()
     Z, Y = textbook.prepared(X, y, OPLSR())

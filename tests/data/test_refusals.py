@@ -88,9 +88,9 @@ def test_both_tests(run, changes, words):
     ({"statistic": "studentized", "refit_osc": False}, "needs DOSC refitted"),
     ({"statistic": "studentized", "null": "response"}, 'Use statistic="beta_b"'),
     ({"null": "response", "refit_osc": False}, "the filter must be refitted"),
-    ({"model": OPLS(), "statistic": "beta_a"}, "belong to OPLSR"),
+    ({"model": OPLS(), "statistic": "beta_a"}, "belongs to OPLSR"),
     ({"model": OPLS(), "y": THREE}, 'O-PLS needs null="response"'),
-    ({"model": PLS("auto")}, "needs fixed component counts"),
+    ({"model": PLS("auto"), "null": "response"}, "Give fixed counts"),
 )
 def test_feature_test(changes, words):
     with pytest.raises(ValueError, match=words):
@@ -132,5 +132,6 @@ def test_jobs_too_large_for_memory(monkeypatch):
     for run in (feature_test, model_test):
         with pytest.raises(ValueError, match="GB of memory"):
             run(X, y)
+    monkeypatch.setattr(machine, "available_memory", lambda: 100_000)
     with pytest.raises(ValueError, match="Ask for it in parts"):
-        null_coefficients(X, y, features=range(6), permutations=[ROWS] * 20)
+        null_coefficients(X, y, features=range(6), permutations=[ROWS] * 2000)

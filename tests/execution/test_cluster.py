@@ -157,17 +157,17 @@ def test_a_worker_out_of_memory_gets_smaller_batches(two_workers):
         assert 50_000 < opened.workers.budget.values <= 100_000
 
 
+def test_a_worker_of_another_version_is_refused(client, monkeypatch):
+    monkeypatch.setattr(cluster, "__version__", "0.0")
+    with pytest.raises(ValueError, match=r"not 0\.0\. Install the same"):
+        run("fixed", backend=client)
+
+
 def test_a_batch_that_kills_every_worker_ends_the_run(client, monkeypatch):
     monkeypatch.setattr(cluster, "MOST_LOSSES", 0)
     job = np.zeros(1)
     with open_workers(client, 1, 0, None) as workers, pytest.raises(ValueError, match="keep dying"):
         workers.submit(lambda device, job: os._exit(1), job, ())()
-
-
-def test_a_worker_of_another_version_is_refused(client, monkeypatch):
-    monkeypatch.setattr(cluster, "__version__", "0.0")
-    with pytest.raises(ValueError, match=r"not 0\.0\. Install the same"):
-        run("fixed", backend=client)
 
 
 def test_a_cluster_with_no_workers(monkeypatch):

@@ -29,7 +29,7 @@ from gpuperm_kernels.cpu.pls import (
     workspace_length,
 )
 from gpuperm_kernels.cpu.vectors import Kernel, dot, fitted_response, nth, subtract
-from gpuperm_kernels.limits import RANK_DROP
+from gpuperm_kernels.limits import LEFT_BY_COVARIATES, RANK_DROP
 from gpuperm_kernels.plan import ColumnBatch, ColumnFrame, Plan
 from gpuperm_kernels.recipe import Readout
 
@@ -44,26 +44,35 @@ def set_lanes(vector: Vector, values: np.ndarray) -> None:
 
 @step
 def place_column(
-    kernel: Kernel, frame: ColumnFrame, projected: np.ndarray, lane: int, squares: float, rank: int
+    kernel: Kernel, frame: ColumnFrame, plan: Plan, projected: np.ndarray, lane: int, squares: float
 ) -> Mask:
-    """Set b, and for a new direction its length and the responses' coordinates along it."""
+    """Set b, and for a new direction its length and the responses' coordinates along it.
+
+    The basis is orthogonal to the covariates, so projecting them out of b only calls for a `gain` that
+    brings it back to its length.
+    """
     size, count, stride = kernel.size, len(kernel.responses), projected.shape[1]
-    new = nth(kernel.border, 1, size)
-    for i in range(rank):
-        new[i] = load(projected, i * stride + lane)
-    if rank == size:
-        return every_lane()
-    outside = splat(0.0) if len(projected) > rank + count else squares - dot(new, new, rank)
-    for i in range(rank + count, len(projected)):
+    rank, n_projected = size - plan.n_extra, len(projected) - plan.n_covariates
+    new, left = nth(kernel.border, 1, size), splat(squares)
+    for i in range(n_projected, len(projected)):
         entry = load(projected, i * stride + lane)
+        left -= entry * entry
+    gain, settled = math.sqrt(squares / left), left > LEFT_BY_COVARIATES * squares
+    for i in range(rank):
+        new[i] = gain * load(projected, i * stride + lane)
+    if rank == size:
+        return settled
+    outside = splat(0.0) if n_projected > rank + count else squares - dot(new, new, rank)
+    for i in range(rank + count, n_projected):
+        entry = gain * load(projected, i * stride + lane)
         outside += entry * entry
     is_inside = outside < frame.limits[0] * squares
     new[rank] = where(is_inside, 0.0, math.sqrt(outside))
     for k in range(count):
         response = fitted_response(kernel, k)
         set_lanes(response, frame.fitted[k])
-        response[rank] = where(is_inside, 0.0, load(projected, (rank + k) * stride + lane) / new[rank])
-    return is_inside | (outside > frame.limits[1] * squares)
+        response[rank] = where(is_inside, 0.0, gain * load(projected, (rank + k) * stride + lane) / new[rank])
+    return settled & (is_inside | (outside > frame.limits[1] * squares))
 
 
 @step
@@ -142,8 +151,7 @@ def refit_columns(
     compiling the cut.
     """
     size, count = len(frame.eigenvalues), len(responses)
-    n_observed = size - plan.n_extra
-    rank = size if frame.eigenvalues[-1] > 0 else n_observed  # a ridge fills the extra coordinate too
+    rank = size if frame.eigenvalues[-1] > 0 else size - 1  # a ridge fills the extra coordinate too
     permuted, projected = scratch
     memory = np.empty(((4 + count) * size + workspace_length(plan, count, size) + 1) * WIDTH)
     solved = as_vector(memory)
@@ -173,7 +181,7 @@ def refit_columns(
                 for i in range(size):
                     old[i] = splat(batch.coordinates[feature, i])
                     solved[i] = frame.inverses[i] * old[i]
-            settled = place_column(kernel, frame, projected, lane, squares, n_observed)
+            settled = place_column(kernel, frame, plan, projected, lane, squares)
             settled &= inverse_of_column(kernel, frame, solved, batch.slack[feature], squares, rank, reader)
             settled &= dosc_filter(kernel, plan, workspace, frame.starts, squares)
             if cut_starts is not None:

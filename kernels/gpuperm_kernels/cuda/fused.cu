@@ -5,8 +5,8 @@
 // on data are selections, and loops run until the whole warp is done.
 //
 // The launcher defines TEAM, ITEMS, N_UPDATES (2 when a column changes, else 0), N_RESPONSES, N_COMPONENTS,
-// N_ORTHOGONAL, OPLS, SIMPLS, CUTS, STATISTIC, HAS_RIDGE, N_EXTRA, the numbers of the statistics, and the
-// numerical limits.
+// N_ORTHOGONAL, OPLS, SIMPLS, CUTS, STATISTIC, HAS_RIDGE, N_EXTRA, N_COVARIATES, the numbers of the
+// statistics, and the numerical limits.
 
 #define STEP __device__ __forceinline__
 #define UNROLLED _Pragma("unroll")
@@ -367,20 +367,27 @@ STEP bool pls(const Kernel& kernel, const Workspace& workspace, double column_sq
 // ---- One column permuted
 
 // Sets b, and for a new direction its length and the responses' coordinates along it.
-STEP bool place_column(
-    Kernel& kernel, const double* limits, const double* projected, int n_projected, double squares, int rank
-) {
+STEP bool place_column(Kernel& kernel, const double* limits, const double* projected, int n_projected, double squares) {
+    const int rank = kernel.size - N_EXTRA;
+    n_projected -= N_COVARIATES;
+    double along = 0.0;
+    for (int i = member(); i < N_COVARIATES; i += TEAM) along += projected[n_projected + i] * projected[n_projected + i];
+    const double left = N_COVARIATES ? squares - team_sum(along) : squares;
+    const double gain = N_COVARIATES ? sqrt(squares / left) : 1.0;
+    const bool settled = left > LEFT_BY_COVARIATES * squares;
     Vector& fresh = kernel.border[1];
     load(fresh, projected, rank);
-    if (rank == kernel.size) return true;
+    if (N_COVARIATES) assign(fresh, gain, fresh);
+    if (!N_EXTRA) return settled;
     double outside = 0.0;
     for (int i = rank + N_RESPONSES + member(); i < n_projected; i += TEAM) outside += projected[i] * projected[i];
-    outside = n_projected > rank + N_RESPONSES ? team_sum(outside) : squares - dot(fresh, fresh);
+    outside = n_projected > rank + N_RESPONSES ? gain * gain * team_sum(outside) : squares - dot(fresh, fresh);
     const bool is_inside = outside < limits[0] * squares;
     const double length = sqrt(outside);
     set_entry(fresh, rank, is_inside ? 0.0 : length);
-    EACH(k, N_RESPONSES) set_entry(kernel.border[N_UPDATES + k], rank, is_inside ? 0.0 : projected[rank + k] / length);
-    return is_inside || outside > limits[1] * squares;
+    EACH(k, N_RESPONSES)
+        set_entry(kernel.border[N_UPDATES + k], rank, is_inside ? 0.0 : gain * projected[rank + k] / length);
+    return settled && (is_inside || outside > limits[1] * squares);
 }
 
 // reader = pinv(K) b; and for a column without slack, the responses projected on the refit's span.
@@ -445,8 +452,7 @@ extern "C" __global__ void __launch_bounds__(BLOCK, LEAST_BLOCKS) refit_columns(
     const bool is_spare = team_index() >= n_columns * n_draws;
     const Index refit = is_spare ? n_columns * n_draws - 1 : team_index();
     const Index feature = (unsigned)refit / (unsigned)n_draws, draw = refit - feature * n_draws;
-    const int n_observed = size - N_EXTRA;
-    const int rank = eigenvalues[size - 1] > 0.0 ? size : n_observed;  // a ridge fills the extra coordinate too
+    const int rank = eigenvalues[size - 1] > 0.0 ? size : size - 1;  // a ridge fills the extra coordinate too
     const double squares = all_squares[feature];
     Kernel kernel;
     Vector reader;
@@ -455,7 +461,7 @@ extern "C" __global__ void __launch_bounds__(BLOCK, LEAST_BLOCKS) refit_columns(
     load(kernel.eigenvalues, eigenvalues, size);
     load(kernel.border[0], coordinates + feature * size, size);
     EACH(k, N_RESPONSES) load(kernel.border[N_UPDATES + k], fitted + k * size, size);
-    bool settled = place_column(kernel, limits, projected + refit * n_projected, n_projected, squares, n_observed);
+    bool settled = place_column(kernel, limits, projected + refit * n_projected, n_projected, squares);
     settled &= inverse_of_column(kernel, inverses, slack[feature], squares, rank, reader);
     settled &= dosc_filter(kernel, workspace, starts, squares);
     if (CUTS) settled &= cut_eigenvectors(kernel, workspace, cut_starts, n_kept, n_cut, limits[2], squares);

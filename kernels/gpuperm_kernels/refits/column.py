@@ -24,7 +24,9 @@ class ColumnRefits:
         self.frame = column_frame(pool.observed, n_uncut)
         plan = Plan.of(pool.observed.recipe, pool.statistic, n_uncut)
         self.plan = plan._replace(
-            cuts=int(len(self.frame.cut_starts) > 0), n_extra=min(pool.observed.n_outside, 1)
+            cuts=int(len(self.frame.cut_starts) > 0),
+            n_extra=min(pool.observed.n_outside, 1),
+            n_covariates=pool.observed.nuisance.n_covariates,
         )
         self.general = SubsetRefits(pool)
 
@@ -46,8 +48,9 @@ class ColumnRefits:
 
     def stacked(self, device: Device, members: np.ndarray, old: np.ndarray, new: np.ndarray) -> np.ndarray:
         """Statistics (m, q) from the stacked core, when each member goes from its row of `old` to `new`."""
-        arrays = old, np.arange(len(old))[:, None], new[:, None]
-        return self.general(device, Change(members[:, None], *map(device.upload, arrays)))[:, 0]
+        rows, which, new = map(device.upload, (old, np.arange(len(old))[:, None], new[:, None]))
+        new = self.pool.observed.nuisance.after_shuffling(device, new, keep_length=True)
+        return self.general(device, Change(members[:, None], rows, which, new))[:, 0]
 
     def fused(self, device: Device, members: np.ndarray, columns: np.ndarray, permutations: Array) -> Array:
         """The same from the fused loop alone: NaN where it does not settle."""
@@ -96,7 +99,9 @@ def column_frame(observed: Observed, n_uncut: int) -> ColumnFrame:
     padded = np.pad(eigenvalues, (0, n_extra), constant_values=observed.factorization.ridge)
     shifts = (padded[cut] + np.r_[2 * padded[0], padded][cut]) / 2
     return ColumnFrame(
-        basis=np.ascontiguousarray(np.concatenate([part.T for part in basis])),
+        basis=np.ascontiguousarray(
+            np.concatenate([part.T for part in (*basis, observed.nuisance.covariates)])
+        ),
         eigenvalues=padded,
         inverses=1 / np.where(padded > 0, padded, np.inf),
         fitted=np.ascontiguousarray(np.pad(observed.fitted.T, [(0, 0), (0, n_extra)])),

@@ -1,7 +1,7 @@
 """Tall X in few rows. Rotating the rows of a cell among themselves changes no fit and no squared error.
 
-A cell is a set of rows that every fold either trains on or holds out. It becomes at most p + 1 rows that
-span [1, X] there, and q rows in which X is 0, for what is left of the q responses.
+A cell is a set of rows that every fold either trains on or holds out. It becomes the few rows that span
+X and the design's terms there, and q rows in which X is 0, for what is left of the q responses.
 """
 
 from dataclasses import dataclass
@@ -13,6 +13,7 @@ from gpuperm_kernels import draws
 from gpuperm_kernels.arrays import Array, namespace
 from gpuperm_kernels.columns import Columns, HeldColumns
 from gpuperm_kernels.device import Device
+from gpuperm_kernels.refits.training_set import RowTerms
 
 
 class Cell(NamedTuple):
@@ -45,16 +46,19 @@ class Rotation:
         return rotated
 
     def back(self, device: Device, predictions: Array) -> Array:
-        """The inverse, for whatever lies in the span of [1, X] within each cell."""
+        """The inverse, for whatever lies in the span of X and the terms within each cell."""
         out = namespace(predictions).empty((len(predictions), self.n_rows, predictions.shape[-1]))
         for cell in self.cells:
             out[:, device.resident(cell.rows)] = device.resident(cell.basis).T @ predictions[:, cell.inside]
         return out
 
 
-def rotate(columns: Columns, labels: np.ndarray, n_responses: int) -> tuple[Rotation, Columns, np.ndarray]:
-    """The rotation of the cells with these `labels`, and what it makes of X and of a column of ones."""
-    X = columns.take(np.arange(columns.shape[1]))
+def rotate(
+    columns: Columns, row_terms: RowTerms, labels: np.ndarray, n_responses: int
+) -> tuple[Rotation, Columns, RowTerms]:
+    """The rotation of the cells with these `labels`, and what it makes of X and of the design's terms."""
+    n_features = columns.shape[1]
+    X = np.vstack([columns.take(np.arange(n_features)), row_terms.terms.T])
     cells, start = [], 0
     parts: list[Any] = []
     for label in np.unique(labels):
@@ -70,4 +74,8 @@ def rotate(columns: Columns, labels: np.ndarray, n_responses: int) -> tuple[Rota
         cells.append(Cell(rows, np.ascontiguousarray(basis.T), slice(start, middle), slice(middle, stop)))
         start = stop
     rotated = np.ascontiguousarray(np.concatenate(parts).T)
-    return Rotation(cells, len(labels)), HeldColumns(rotated[1:]), rotated[0]
+    totals = np.zeros((2, start))
+    for cell in cells:
+        totals[:, cell.inside.start] = row_terms.counts[cell.rows].sum(), row_terms.degrees[cell.rows].sum()
+    terms = RowTerms(rotated[1 + n_features :].T, *totals)
+    return Rotation(cells, len(labels)), HeldColumns(rotated[1 : 1 + n_features]), terms

@@ -14,47 +14,97 @@ from gpuperm_kernels.recipe import Readout, Recipe
 from gpuperm_kernels.refits.response import ResponseRefits
 from gpuperm_kernels.stacked.pls import orthonormalize
 
+UNSEEN = 1e-6
+"""Terms have unit length over all samples. A direction with less in the training rows is not fitted."""
+
+
+@dataclass(frozen=True)
+class Adjustment:
+    """The mean, or a design's terms, as one training set estimates them.
+
+    terms : (n, m). Orthonormal on the training rows, and continued on the others, so that
+        terms @ (terms[train]' v[train]) is the part of v that they predict.
+    n_samples, n_directions : of the training set, whose rows may be rotated into fewer.
+    """
+
+    is_held: np.ndarray
+    terms: np.ndarray
+    n_samples: int
+    n_directions: int
+
+
+@dataclass(frozen=True)
+class RowTerms:
+    """What every training set fits anew and takes out of all rows: the mean, or a design's `terms` (n, m).
+
+    A row stands for `counts` samples, with `degrees` of freedom; these are not 1 if the rows were rotated,
+    or centred within subjects.
+    """
+
+    terms: np.ndarray
+    counts: np.ndarray
+    degrees: np.ndarray
+
+    def fitted_without(self, is_held: np.ndarray) -> Adjustment:
+        _, values, axes = np.linalg.svd(self.terms[~is_held], full_matrices=False)
+        is_known = values > UNSEEN  # a block with no training sample has no estimate
+        terms = self.terms @ (axes[is_known].T / values[is_known])
+        n_samples, degrees = (round(each[~is_held].sum()) for each in (self.counts, self.degrees))
+        return Adjustment(is_held, terms, n_samples, degrees - terms.shape[1])
+
 
 @dataclass(frozen=True)
 class TrainingSet:
     """With the training rows of X = U S V':
 
-    ones : (n,). All 1, unless the rows are rotated.
-    basis : (r + 1, training rows). U', and then the weights of a mean.
+    basis : (r + m, training rows). U', and then the adjustment's terms.
     predictor : (held out, r). X_test V S⁻¹, which takes a training score to the held-out samples' scores.
     """
 
     train: np.ndarray
     held_out: np.ndarray
-    ones: np.ndarray
+    adjustment: Adjustment
     basis: np.ndarray
     predictor: np.ndarray
     singular_values: np.ndarray
 
     @property
-    def n_directions(self) -> int:
-        """The degrees of freedom of a centred training column."""
-        return round(np.sum(self.ones[self.train] ** 2)) - 1
+    def vectors(self) -> np.ndarray:
+        """U."""
+        return self.basis[: len(self.singular_values)].T
 
     def project(self, device: Device, responses: Array, with_outside: bool = False) -> tuple[Array, Array]:
-        """The coordinates (q, r, draws) and the means (q, 1, draws) of the training rows of responses.
+        """The coordinates (q, r, draws) of the training rows of responses, and their effects (q, m, draws).
 
-        `with_outside` appends q coordinates for the part outside the span of X.
+        `with_outside` appends q coordinates for the part outside the span of X and of the terms.
         """
-        training = self._training(device, responses)
+        training, rank = self._training(device, responses), len(self.singular_values)
         projected = device.resident(self.basis) @ training
-        fitted, means = projected[:, :-1], projected[:, -1:]
+        fitted, effects = projected[:, :rank], projected[:, rank:]
         if with_outside:
-            products = draws.cross_products(training) - (self.n_directions + 1) * draws.cross_products(means)
-            fitted = namespace(fitted).concatenate([fitted, draws.outside_coordinates(products, fitted)], 1)
-        return fitted, means
+            outside = draws.outside_coordinates(draws.cross_products(training), projected)
+            fitted = namespace(fitted).concatenate([fitted, outside], 1)
+        return fitted, effects
 
-    def variances(self, device: Device, responses: Array, means: Array, response_map: np.ndarray) -> Array:
+    def adjusted(self, device: Device, responses: Array, effects: Array, rows: np.ndarray) -> Array:
+        """Those rows of the responses, less what the terms predict."""
+        places = device.resident(rows)
+        values, terms = responses.take(places, axis=1), device.resident(self.adjustment.terms)[places]
+        values -= terms * effects if terms.shape[1] == 1 else terms @ effects  # the first is quicker
+        return values
+
+    def unexplained(self, device: Device, responses: Array) -> Array:
+        """The held-out rows of the responses, less what the terms alone predict."""
+        terms = device.resident(self.basis)[len(self.singular_values) :]
+        return self.adjusted(device, responses, terms @ self._training(device, responses), self.held_out)
+
+    def variances(self, device: Device, responses: Array, effects: Array, response_map: np.ndarray) -> Array:
         """Those of the user's responses on the training rows; 1 for a constant one, which has no scale."""
-        xp, ones = namespace(responses), self.ones[self.train]
-        centre = means if (ones == 1).all() else device.upload(ones[:, None]) * means
-        deviations = user_responses(device, self._training(device, responses) - centre, response_map)
-        variances = xp.einsum("qnd,qnd->qd", deviations, deviations) / float(ones @ ones)
+        xp = namespace(responses)
+        deviations = user_responses(
+            device, self.adjusted(device, responses, effects, self.train), response_map
+        )
+        variances = xp.einsum("qnd,qnd->qd", deviations, deviations) / self.adjustment.n_samples
         return xp.where(variances > 1e-12, variances, 1.0)
 
     def _training(self, device: Device, responses: Array) -> Array:
@@ -73,27 +123,28 @@ class TrainingSet:
         )
 
 
-def make_training_set(
-    columns: Columns, ones: np.ndarray, is_held: np.ndarray, offset: float, try_gram: bool
-) -> TrainingSet:
-    """`columns` have all n rows, centred and scaled by the training rows. `offset` is as for `decompose`."""
-    n_features = columns.shape[1]
-    train, held_out = np.flatnonzero(~is_held), np.flatnonzero(is_held)
+def make_training_set(columns: Columns, adjustment: Adjustment, offset: float, try_gram: bool) -> TrainingSet:
+    """`columns` have all n rows, adjusted and scaled by the training rows. `offset` is as for `decompose`."""
+    train, held_out = np.flatnonzero(~adjustment.is_held), np.flatnonzero(adjustment.is_held)
+    rank = min(adjustment.n_directions, len(train))
     vectors, values, predictor = np.empty((len(train), 0)), np.empty(0), np.empty((len(held_out), 0))
-    if try_gram and n_features >= len(train) > 1:
+    if try_gram and rank > 0 and columns.shape[1] >= len(train):
         gram = np.asarray(sum(chunk.T @ chunk for chunk in column_chunks(columns)))[:, train]
         eigenvalues, basis = np.linalg.eigh(gram[train])
-        if eigenvalues[1] * GRAM_CONDITION > eigenvalues[-1]:
-            vectors, values = np.ascontiguousarray(basis[:, :0:-1]), np.sqrt(eigenvalues[:0:-1])
+        if eigenvalues[-rank] * GRAM_CONDITION > eigenvalues[-1]:
+            vectors, values = (
+                np.ascontiguousarray(basis[:, ::-1][:, :rank]),
+                np.sqrt(eigenvalues[::-1][:rank]),
+            )
             predictor = gram[held_out] @ vectors / values**2
-    if len(values) == 0 and len(train) > 1:
+    if len(values) == 0 and rank > 0:
         factor = compress(columns)
         training = HeldColumns(factor[train].T)
-        spectrum = decompose(training, 1, offset)
-        vectors, values = spectrum.vectors, spectrum.singular_values
-        predictor = factor[held_out] @ spectrum.weights(training, np.diag(values**-2))
-    basis = np.ascontiguousarray(np.vstack([vectors.T, ones[train] / np.sum(ones[train] ** 2)]))
-    return TrainingSet(train, held_out, ones, basis, predictor, values)
+        factorization = decompose(training, len(train) - rank, offset)
+        vectors, values = factorization.vectors, factorization.singular_values
+        predictor = factor[held_out] @ factorization.weights(training, np.diag(values**-2))
+    basis = np.ascontiguousarray(np.vstack([vectors.T, adjustment.terms[train].T]))
+    return TrainingSet(train, held_out, adjustment, basis, predictor, values)
 
 
 class TrainingSetModel:
@@ -109,23 +160,23 @@ class TrainingSetModel:
         self.fold, self.response_map, self.n_components = fold, response_map, recipe.n_components
         capped = fold.capped(recipe, n_responses)
         self.refits = ResponseRefits(
-            fold.singular_values, fold.n_directions, n_responses, capped, Readout.BETA_B
+            fold.singular_values, fold.adjustment.n_directions, n_responses, capped, Readout.BETA_B
         )
 
     def fit(self, device: Device, responses: Array) -> tuple[Array, Array, Array]:
-        """The training means (q, 1, draws), scores and loadings of responses (q, n, draws)."""
-        fitted, means = self.fold.project(device, responses, self.refits.reads_outside)
+        """The terms' effects (q, m, draws), scores and loadings of responses (q, n, draws)."""
+        fitted, effects = self.fold.project(device, responses, self.refits.reads_outside)
         if self.refits.recipe.n_components == 0:
-            return means, fitted[:0], means[:0]
+            return effects, fitted[:0], fitted[:0, :1]
         if self.response_map is None:
-            return means, *self.refits(device, fitted)
+            return effects, *self.refits(device, fitted)
         # Scaling the user's responses weighs the independent ones by a root of M diag(1 / variance) M'.
-        variances = self.fold.variances(device, responses, means, self.response_map)
+        variances = self.fold.variances(device, responses, effects, self.response_map)
         weights = device.upload(self.response_map[:, None] * self.response_map) @ (1 / variances)
         root = draws.cholesky(weights, 0 * weights[0])
         scores, loadings = self.refits(device, draws.times(root, fitted))
         draws.solve_upper(root, loadings.transpose(1, 0, 2))
-        return means, scores, loadings
+        return effects, scores, loadings
 
     def explained(self, device: Device, responses: Array) -> tuple[Array, Array]:
         """The sums of squares of the training X and Y that 1, 2, ... components explain: (k, draws) each."""
@@ -145,10 +196,8 @@ class TrainingSetModel:
     def residuals(self, device: Device, responses: Array) -> Array:
         """Held-out residuals with 1, 2, ... components: (components, q, held out, draws)."""
         xp = namespace(responses)
-        means, scores, loadings = self.fit(device, responses)
-        held_out = device.resident(self.fold.held_out)
-        left = responses.take(held_out, axis=1)
-        left -= device.resident(self.fold.ones)[held_out, None] * means
+        effects, scores, loadings = self.fit(device, responses)
+        left = self.fold.adjusted(device, responses, effects, self.fold.held_out)
         out = xp.empty((self.n_components, *left.shape))
         predicted = device.resident(self.fold.predictor) @ scores[self.refits.recipe.n_orthogonal :]
         if len(loadings):
