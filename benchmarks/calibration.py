@@ -88,6 +88,24 @@ MODEL_DESIGNS: dict[str, Callable[[Rng], Study]] = {
 }
 
 
+def spread(rng: Rng, sizes: tuple[int, int], n_features: int, ratio: float, share: float = 1) -> Study:
+    """Independent features of equal means. In the last `share` of them, the first class has `ratio` SDs."""
+    X = rng.normal(size=(sum(sizes), n_features))
+    X[: sizes[0], round((1 - share) * n_features) :] *= ratio
+    return {"X": X, "y": labels(*sizes)}
+
+
+SPREAD_DESIGNS: dict[str, Callable[..., Study]] = {
+    "10 against 40, equal SD": partial(spread, sizes=(10, 40), ratio=1),
+    "10 against 40, SD x 2": partial(spread, sizes=(10, 40), ratio=2),
+    "10 against 40, SD x 3": partial(spread, sizes=(10, 40), ratio=3),
+    "10 against 40, SD x 3 in a tenth": partial(spread, sizes=(10, 40), ratio=3, share=0.1),
+    "10 against 10, SD x 3": partial(spread, sizes=(10, 10), ratio=3),
+    "20 against 60, SD x 3": partial(spread, sizes=(20, 60), ratio=3),
+    "5 against 15, SD x 3": partial(spread, sizes=(5, 15), ratio=3),
+}
+
+
 def repeat(trial: Callable[[Rng], Any], n_runs: int) -> np.ndarray:
     return np.array([trial(np.random.default_rng(seed)) for seed in range(n_runs)], dtype=float)
 
@@ -116,6 +134,29 @@ def planted_errors(design: str, rng: Rng) -> tuple[float, float]:
     return selected[N_PLANTED:].sum() / max(selected.sum(), 1), selected[:N_PLANTED].any(axis=1).mean()
 
 
+def found_in_spread(
+    design: str, rng: Rng, n_features: int = 1000, equal_variance: bool = False
+) -> tuple[bool, bool]:
+    return any_found(
+        SPREAD_DESIGNS[design](rng, n_features=n_features) | {"equal_variance": equal_variance}, rng
+    )
+
+
+def spread_power(design: str, rng: Rng) -> list[float]:
+    """The shares of the markers that are associated and selected: by default, then by the covariance.
+
+    Among 200 features, the markers' means differ by 4.5 standard errors.
+    """
+    study = SPREAD_DESIGNS[design](rng, n_features=200)
+    markers, is_first = study["X"][:, :N_PLANTED], study["y"] == 0
+    error = np.sqrt(sum(markers[rows].var() / rows.sum() for rows in (is_first, ~is_first)))
+    markers[is_first] += 4.5 * error
+    results = [
+        feature_test(**study, equal_variance=is_on, random_state=rng, n_jobs=1) for is_on in (False, True)
+    ]
+    return [flags[:N_PLANTED].mean() for result in results for flags in (result.associated, result.selected)]
+
+
 def model_passes(design: str, rng: Rng) -> bool:
     study = MODEL_DESIGNS[design](rng)
     return model_test(**study, n_repeats=1, n_permutations=39, random_state=rng, n_jobs=1).significant
@@ -142,7 +183,7 @@ def random_responses(size: Size) -> Iterator[tuple[str, pd.DataFrame]]:
     for name in size.cases(["nir_temperature", "corn_m5", "gasoline", "colon", "leukemia"]):
         X = public(name)[0].to_numpy()
         trial = partial(found_for_random_response, np.log(X) if name == "colon" else X)
-        runs[name] = repeat(trial, size.repeats(200))
+        runs[name] = repeat(trial, size.repeats(100))
     yield "Feature test, random response: share of runs", summary(runs, "any selected", "any associated")
 
 
@@ -152,6 +193,24 @@ def feature_designs(size: Size) -> Iterator[tuple[str, pd.DataFrame]]:
     yield "Feature test, pure noise: share of runs", summary(runs, "any selected", "any associated")
     runs = {design: repeat(partial(planted_errors, design), size.repeats(80)) for design in designs}
     yield "Feature test, planted signal", summary(runs, "false discovery rate", "share found")
+
+
+def unequal_spread(size: Size) -> Iterator[tuple[str, pd.DataFrame]]:
+    designs, measures = size.cases(list(SPREAD_DESIGNS)), ("any selected", "any associated")
+    runs = {design: repeat(partial(found_in_spread, design), size.repeats(150)) for design in designs}
+    yield "Equal means, 1,000 features: share of runs", summary(runs, *measures)
+    runs = {
+        design: repeat(partial(found_in_spread, design, equal_variance=True), size.repeats(10))
+        for design in designs[:2]
+    }
+    yield "The same with equal_variance=True", summary(runs, *measures)
+
+
+def cost_of_studentizing(size: Size) -> Iterator[tuple[str, pd.DataFrame]]:
+    designs = size.cases(list(SPREAD_DESIGNS)[:2])
+    runs = {design: repeat(partial(spread_power, design), size.repeats(40)) for design in designs}
+    names = ["associated", "selected", "associated, equal_variance", "selected, equal_variance"]
+    yield "Ten markers among 200 features: share found", summary(runs, *names)
 
 
 def model_designs(size: Size) -> Iterator[tuple[str, pd.DataFrame]]:
@@ -169,4 +228,13 @@ def automatic_counts(size: Size) -> Iterator[tuple[str, pd.DataFrame]]:
 
 
 if __name__ == "__main__":
-    run([random_responses, feature_designs, model_designs, automatic_counts])
+    run(
+        [
+            random_responses,
+            feature_designs,
+            unequal_spread,
+            cost_of_studentizing,
+            model_designs,
+            automatic_counts,
+        ]
+    )

@@ -1,4 +1,4 @@
-"""The false discovery rate and power of each null and statistic of `feature_test`, on real matrices."""
+"""The errors and power of the models, nulls and statistics of `feature_test`, on real matrices."""
 
 from collections.abc import Callable, Iterator
 from itertools import product
@@ -6,18 +6,25 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.stats import false_discovery_control, zscore
+from scipy.stats import zscore
 
 from benchmarks.studies.runner import Size, public, run
-from gpuperm import PUBLISHED, feature_test
+from gpuperm import OPLSR, PUBLISHED, feature_test
 from gpuperm.selection import FDRSelector
 
-RULES: dict[str, dict[str, Any]] = {
+Rules = dict[str, dict[str, Any]]
+
+MODELS: Rules = {
+    "default": {},
+    **{f"{count} components": {"model": OPLSR(count)} for count in (2, 4, 6)},
+    "release 0.2.0": {"model": OPLSR(ridge=0), "equal_variance": True},
+}
+OTHER_RULES: Rules = {
     "feature, studentized": {"statistic": "studentized"},
     "feature, beta_b": {"statistic": "beta_b"},
     "feature, beta_a": {"statistic": "beta_a"},
     # Left to "auto", the subset null takes about a hundred times as long as the feature null.
-    "subset, studentized": {"null": "subset", "statistic": "studentized", "n_permutations": 999},
+    "subset": {"null": "subset", "n_permutations": 999},
     "response, beta_b": {"null": "response"},
     "response, vip": {"null": "response", "statistic": "vip"},
     "published": dict(PUBLISHED),
@@ -65,47 +72,57 @@ def causes(X: np.ndarray, rng: np.random.Generator) -> Planted:
     )
 
 
-def selections(data: Planted, seed: int, size: Size) -> Iterator[tuple[str, np.ndarray]]:
+def selections(data: Planted, rules: Rules, seed: int, size: Size) -> Iterator[tuple[str, np.ndarray]]:
+    def test(options: dict[str, Any]) -> Any:
+        return feature_test(data.X, data.y, random_state=seed, **size.options(**options))
+
+    default = test({})
     yield "univariate BH", FDRSelector().fit(data.X, data.y).support_
-    for name, options in RULES.items():
-        result = feature_test(data.X, data.y, random_state=seed, **size.options(**options))
-        if name == "published":
-            yield "subset, beta_b", false_discovery_control(result.p_value) <= 0.05
-        yield name, result.selected
+    yield "associated", default.associated
+    model = default.settings["model"]
+    same = ("default", f"{model['n_components']} components", f"feature, {default.settings['statistic']}")
+    for name, options in rules.items():
+        yield name, (default if name in same else test(options)).selected
 
 
-def study(size: Size, plant: Callable[..., Planted], n_repeats: int) -> tuple[str, pd.DataFrame]:
+def study(
+    size: Size, plant: Callable[..., Planted], rules: Rules, n_repeats: int
+) -> tuple[str, pd.DataFrame]:
     rows = []
-    for name, seed in product(size.cases(["gasoline", "colon", "sacurine"]), range(n_repeats)):
+    for name, seed in product(size.cases(["gasoline", "colon", "sacurine"]), range(size.repeats(n_repeats))):
         data = plant(matrix(name), np.random.default_rng(seed))
-        for rule, selected in selections(data, seed, size):
+        for rule, selected in selections(data, rules, seed, size):
             row = {
                 "data": name,
                 "rule": rule,
-                "fdr": selected[data.independent].sum() / max(selected.sum(), 1),
+                "fdr, %": 100 * selected[data.independent].sum() / max(selected.sum(), 1),
             }
             if data.targets.any():
-                row["power"] = selected[data.targets].mean()
+                row["found, %"] = 100 * selected[data.targets].mean()
             if (others := ~data.targets & ~data.independent).any():
                 row["stand-ins"] = selected[others].sum()
             rows.append(row)
-    means = pd.DataFrame(rows).groupby(["rule", "data"], sort=False).mean().unstack("data", sort=False)
-    return f"{plant.__name__.replace('_', ' ').capitalize()}, level 0.05, {n_repeats} repeats", means
+    runs = pd.DataFrame(rows).groupby(["rule", "data"], sort=False)
+    cells = runs.agg(lambda values: f"{values.mean():.1f} ± {values.sem():.1f}").unstack("data", sort=False)
+    design = plant.__name__.replace("_", " ").capitalize()
+    return f"{design}, level 0.05: mean of {size.repeats(n_repeats)} repeats ± standard error", cells
 
 
-def with_no_signal(size: Size) -> Iterator[tuple[str, pd.DataFrame]]:
-    yield study(size, random_response, size.repeats(40))
+def component_counts(size: Size) -> Iterator[tuple[str, pd.DataFrame]]:
+    for plant in (causes, markers):
+        yield study(size, plant, MODELS, 30)
 
 
-def with_markers(size: Size) -> Iterator[tuple[str, pd.DataFrame]]:
-    yield study(size, markers, size.repeats(15))
+def nulls_and_statistics(size: Size) -> Iterator[tuple[str, pd.DataFrame]]:
+    for plant in (causes, markers):
+        yield study(size, plant, {"default": {}} | OTHER_RULES, 8)
 
 
-def with_causes(size: Size) -> Iterator[tuple[str, pd.DataFrame]]:
-    yield study(size, causes, size.repeats(15))
+def no_signal(size: Size) -> Iterator[tuple[str, pd.DataFrame]]:
+    yield study(size, random_response, {"default": {}} | OTHER_RULES, 20)
 
 
-PARTS = [with_no_signal, with_markers, with_causes]
+PARTS = [component_counts, nulls_and_statistics, no_signal]
 
 if __name__ == "__main__":
     run(PARTS)

@@ -56,8 +56,11 @@ def run(parts: list[Table]) -> None:
     parser = argparse.ArgumentParser()
     parser.add_argument("--quick", action="store_true", help="a few seconds, to show that the study runs")
     parser.add_argument("--times", type=float, default=1.0, help="multiply the numbers of repeats")
-    size = Size(**vars(parser.parse_args()))
-    for part in parts:
+    names = [part.__name__ for part in parts]
+    parser.add_argument("--only", nargs="+", choices=names, default=names, help="run these parts")
+    arguments = parser.parse_args()
+    size = Size(arguments.quick, arguments.times)
+    for part in (part for part in parts if part.__name__ in arguments.only):
         started, name = time.process_time(), part.__name__
         try:
             with threadpool_limits(1):
