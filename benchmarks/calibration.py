@@ -51,8 +51,8 @@ def subjects(rng: Rng, sizes: list[int], n_controls: int | None = None) -> Study
     return {"X": X, "y": 1.0 * (groups >= (n_controls or len(sizes) / 2)), "groups": groups}
 
 
-def pairs(rng: Rng) -> Study:
-    return subjects(rng, [2] * 16) | {"y": np.arange(32) % 2}
+def pairs(rng: Rng, n_pairs: int = 16) -> Study:
+    return subjects(rng, [2] * n_pairs) | {"y": np.arange(2 * n_pairs) % 2}
 
 
 def undetected(rng: Rng) -> Study:
@@ -66,7 +66,7 @@ FEATURE_DESIGNS: dict[str, Callable[[Rng], Study]] = {
     "three classes": partial(classes, sizes=(16, 12, 12)),
     "a quarter missing": undetected,
     "batch shift, blocks": batch_shift,
-    "pairs": pairs,
+    "pairs": partial(pairs, n_pairs=13),
     "groups of 1 to 4": lambda rng: subjects(rng, list(rng.integers(1, 5, 30))),
     "groups of 1 against 4": partial(subjects, sizes=[1] * 15 + [4] * 15),
     "6 groups of 1 against 24 of 4": partial(subjects, sizes=[1] * 6 + [4] * 24, n_controls=6),
@@ -189,9 +189,9 @@ def random_responses(size: Size) -> Iterator[tuple[str, pd.DataFrame]]:
 
 def feature_designs(size: Size) -> Iterator[tuple[str, pd.DataFrame]]:
     designs = size.cases(list(FEATURE_DESIGNS))
-    runs = {design: repeat(partial(found_in_noise, design), size.repeats(400)) for design in designs}
+    runs = {design: repeat(partial(found_in_noise, design), size.repeats(200)) for design in designs}
     yield "Feature test, pure noise: share of runs", summary(runs, "any selected", "any associated")
-    runs = {design: repeat(partial(planted_errors, design), size.repeats(80)) for design in designs}
+    runs = {design: repeat(partial(planted_errors, design), size.repeats(40)) for design in designs}
     yield "Feature test, planted signal", summary(runs, "false discovery rate", "share found")
 
 

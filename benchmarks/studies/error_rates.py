@@ -119,7 +119,9 @@ def nulls_and_statistics(size: Size) -> Iterator[tuple[str, pd.DataFrame]]:
 
 
 def no_signal(size: Size) -> Iterator[tuple[str, pd.DataFrame]]:
-    yield study(size, random_response, {"default": {}} | OTHER_RULES, 20)
+    """The rules that are left out can select only what is associated."""
+    rules = {name: OTHER_RULES[name] for name in ("response, beta_b", "response, vip", "published")}
+    yield study(size, random_response, {"default": {}} | rules, 20)
 
 
 PARTS = [component_counts, nulls_and_statistics, no_signal]

@@ -48,7 +48,7 @@ def variance_shares(size: Size) -> Iterator[tuple[str, pd.DataFrame]]:
     n, rows = size.repeats(100), []
     for seed, scale in product(range(n), ["center", "unit"]):
         data = datasets.three_layer_network(random_state=seed)
-        model = OPLSR(1, scale=scale).fit(data.X, data.y)
+        model = OPLSR(1, ridge=0, scale=scale).fit(data.X, data.y)
         orthogonal, predictive = model.r2x_components_
         shares = {
             "X, both": model.r2x_,

@@ -35,8 +35,12 @@ SPLIT_DESIGNS = {
 def test_noise_with_every_row_twice_does_not_predict(design):
     result = model_test(*doubled(), **(DESIGNS | SPLIT_DESIGNS)[design])
     assert result.q2 < 0.2
-    assert_allclose(result.cv_predictions[:20], result.cv_predictions[20:], rtol=1e-9)
     assert "identical" in notes(result)
+    if result.n_samples == 40:
+        assert_allclose(result.cv_predictions[:20], result.cv_predictions[20:], rtol=1e-9)
+    else:
+        assert list(result.samples) == [f"s{i}" for i in range(20)]
+        assert "left out" in notes(result)
 
 
 @pytest.mark.parametrize("design", DESIGNS)

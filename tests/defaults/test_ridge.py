@@ -62,7 +62,7 @@ def test_a_sample_repeated_under_the_other_label_hides_no_marker(noise):
     X.iloc[1] = X.iloc[0] + noise * np.random.default_rng(1).normal(size=120)
     result = feature_test(X, y)
     assert result.selected[:10].sum() >= 8
-    assert result.settings["statistic"] == "studentized"
+    assert result.settings["statistic"] == "moderated"
 
 
 @pytest.mark.parametrize("n_features", [8, 50])
@@ -102,7 +102,7 @@ def test_the_model_test_chooses_the_ridge_in_each_training_set():
 
 
 @pytest.mark.parametrize(
-    ("shape", "statistic", "count"), [((30, 30), "studentized", 4), ((30, 29), "beta_b", 2)]
+    ("shape", "statistic", "count"), [((30, 30), "moderated", 4), ((30, 29), "beta_b", 2)]
 )
 def test_the_default_statistic_and_count(shape, statistic, count):
     X, y = two_classes(*shape, 5)

@@ -75,6 +75,11 @@ def test_a_noisier_class_is_not_called_higher():
     assert "differed in spread" in methods_paragraph(result)
 
 
+def test_a_small_noisier_class_is_guarded_when_its_arrangements_are_enumerated():
+    X, y = noisy_cases()
+    assert feature_test(X[5:25], y[5:25]).associated.sum() <= 1
+
+
 def test_a_real_shift_in_the_noisier_class_is_found():
     X, y = noisy_cases(100)
     X.iloc[:10, :5] += 9
