@@ -78,7 +78,7 @@ def _as_columns(values: pd.DataFrame) -> np.ndarray:
 
 
 def _goes_with_response(table: Table, column: pd.Series) -> bool:
-    """By least squares, after what was declared. A column that merely restates the response does not count."""
+    """By least squares, after what was declared. A column that restates the response does not count."""
     known = column.notna().to_numpy()
     is_labels = column.dtype.kind not in "iuf" or is_batch_name(str(column.name))
     if is_labels and column.nunique() > min(MOST_LEVELS, known.sum() / 2):
