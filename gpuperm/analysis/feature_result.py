@@ -15,7 +15,7 @@ from gpuperm.data.design import Design
 from gpuperm.data.fold_changes import UNKNOWN_SCALE, known_scale, log2_fold_changes
 from gpuperm.data.permutations import resolution_sentence
 from gpuperm.options import FeatureOptions
-from gpuperm.resampling.corrections import fewest_together
+from gpuperm.resampling.corrections import adjust, fewest_together
 from gpuperm.resampling.counting import Tally
 from gpuperm.resampling.decisions import MARGINAL_EXCEEDANCES, REFIT_EXCEEDANCES, Decisions
 from gpuperm_kernels.columns import transposed_times
@@ -91,6 +91,9 @@ def feature_result(
         p_permutation=spread(tested * tally.p_values),
         p_value=spread(decisions.p_value),
         p_adjusted=spread(decisions.p_adjusted),
+        p_marginal_adjusted=spread(adjust(marginal.p_values, options.correction)),
+        p_marginal_error=spread(np.full(z.shape, np.nan)),
+        p_permutation_error=spread(np.full(z.shape, np.nan)),
         associated=spread(decisions.associated, False),
         selected=spread(decisions.selected, False),
         null_low=spread(quantiles[..., -2]),

@@ -35,6 +35,9 @@ FEATURE_COLUMNS = (
     "p_marginal_is_bound",
     "p_permutation_is_bound",
     "p_adjusted_is_bound",
+    "p_marginal_adjusted",
+    "p_marginal_error",
+    "p_permutation_error",
 )
 
 CORRECTION_NAMES = {
@@ -115,6 +118,10 @@ class FeatureResult(Result):
         (statistic - null mean) / null SD. Rank by this: strong hits tie on their p-values.
     p_marginal, p_permutation, p_value, p_adjusted
         The marginal test, the refit test, the larger of the two, and that after correction.
+    p_marginal_adjusted
+        `p_marginal` after correction, which decides `associated`.
+    p_marginal_error, p_permutation_error
+        The standard error of log10 p.
     associated, selected
         Whether the marginal test alone, and `p_value`, pass the correction.
     null_low, null_high
@@ -140,6 +147,9 @@ class FeatureResult(Result):
     p_permutation: np.ndarray
     p_value: np.ndarray
     p_adjusted: np.ndarray
+    p_marginal_adjusted: np.ndarray
+    p_marginal_error: np.ndarray
+    p_permutation_error: np.ndarray
     associated: np.ndarray
     selected: np.ndarray
     null_low: np.ndarray

@@ -21,6 +21,7 @@ from gpuperm.analysis.results import FeatureResult, ModelResult, Result
 
 FORMAT_VERSION = 2
 RESULT_TYPES: dict[str, type[Result]] = {"features": FeatureResult, "model": ModelResult}
+_NEW_IN_FORMAT_2 = ("p_marginal_adjusted", "p_marginal_error", "p_permutation_error")
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, TypeError, ValueError, RuntimeError, OSError)
 
 
@@ -75,6 +76,7 @@ def _rebuild(test: str, described: dict[str, Any], archive: Mapping[str, Any]) -
         values[name] = np.array(items, dtype=object)
     if test == "features" and "p_adjusted_is_bound" not in values:
         values |= _bounds_of_format_1(values)
+        values |= {name: np.full(values["coef"].shape, np.nan) for name in _NEW_IN_FORMAT_2}
     return RESULT_TYPES[test](**values)
 
 
