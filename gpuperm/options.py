@@ -145,6 +145,7 @@ class FeatureOptions(SharedOptions):
     filter_alpha: float = _share(0.05, "The marginal filter's level.", allow_one=True)
     correction: str = _choice("fdr_bh", CORRECTIONS, "The correction for many features.")
     n_permutations: Any = _count("auto", "Draws per feature.", or_auto=True)
+    estimate_tails: bool = _flag(True, "Estimate small p-values, where counting would give only a bound.")
     equal_variance: bool = _flag(False, "Test the plain covariance, not Welch's t.")
     measured_as: str = _choice(
         "auto", ("auto", "linear", "log2", "log10", "ln"), "The scale, for fold changes."

@@ -31,6 +31,16 @@ MANY_FEATURES = 100
 """With fewer, the far tail decides little, and the p-values of an enumeration are left as they are."""
 
 
+class NullSummary(NamedTuple):
+    """Usable features x responses. `quantiles` are on the scale of `coef`, and end with the interval."""
+
+    z: np.ndarray
+    quantiles: np.ndarray
+    n_permutations: np.ndarray
+    n_refits: int
+    is_exact: bool
+
+
 class RefitTest(NamedTuple):
     """Arrays are usable features x responses. `scale` takes the `statistic` to the scale of `coef`."""
 
@@ -39,6 +49,18 @@ class RefitTest(NamedTuple):
     coef: np.ndarray
     statistic: np.ndarray
     scale: np.ndarray
+
+    def nulls(self, marginal: Tally, passed: np.ndarray) -> "NullSummary":
+        tally, tested = self.tally, np.where(passed, 1.0, np.nan)
+        (mean, sd), draws = tally.moments(), tally.draws * passed.any(axis=1)
+        enumerated = marginal.draw_limits.n_arrangements, tally.draw_limits.n_arrangements[tally.draws > 0]
+        return NullSummary(
+            z=tested * (self.statistic - mean) / sd,
+            quantiles=tally.state["quantiles"] * (tested * self.scale)[..., None],
+            n_permutations=tally.draws[:, None] * passed,
+            n_refits=self.null.count_refits(draws) if draws.any() else 0,
+            is_exact=all(counts.all() for counts in enumerated),
+        )
 
 
 def marginal_test(

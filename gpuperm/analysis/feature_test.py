@@ -45,6 +45,7 @@ def feature_test(
     alpha: float = FeatureOptions.alpha,
     correction: str = FeatureOptions.correction,
     n_permutations: int | Literal["auto"] = FeatureOptions.n_permutations,
+    estimate_tails: bool = FeatureOptions.estimate_tails,
     equal_variance: bool = FeatureOptions.equal_variance,
     ridge: float | None = None,
     measured_as: str = FeatureOptions.measured_as,
@@ -90,6 +91,9 @@ def feature_test(
         or, with the response null, ``"max_t"``; or per feature by ``"none"``.
     n_permutations
         Draws per feature. ``"auto"`` draws until each feature is decided.
+    estimate_tails
+        Under ``"auto"``, whether the associated features' small p-values are estimated, down to 1e-30. False
+        only counts, which takes longer and leaves them as upper bounds.
     equal_variance
         True makes the marginal test one of the plain covariance, which is not valid if the classes differ
         in spread. By default it is studentized, as Welch's t is.

@@ -21,7 +21,7 @@ def from_format_1(header: dict[str, Any], sections: dict[str, dict[str, np.ndarr
     """In place. What format 1 took for granted has become options, whose defaults are now different."""
     settings = header["settings"]
     if settings["test"] == "feature":
-        implied: dict[str, Any] = {"equal_variance": True, "join_identical": False}
+        implied: dict[str, Any] = {"equal_variance": True, "join_identical": False, "estimate_tails": False}
         resolved = {"statistic": settings["statistic"], "n_components": settings["model"]["n_components"]}
     else:
         implied, resolved = {"max_components": 10, "boundary": "half", "join_identical": False}, {}

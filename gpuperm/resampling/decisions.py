@@ -20,15 +20,48 @@ GROWTH = 1.25
 """Decisions are taken only when the draws have grown by this factor, so batches cannot affect them."""
 
 
-class Decisions(NamedTuple):
+Counter = Tally
+
+
+class PValues(NamedTuple):
+    """`errors` are standard errors of log10 p: 0 for an exact value, and NaN for a bound."""
+
+    values: np.ndarray
+    errors: np.ndarray
+    is_bound: np.ndarray
+
+
+def counted(tally: Tally) -> PValues:
+    p_values, is_bound = tally.p_values, tally.is_bound
+    n_counted = np.where(tally.frozen_at > 0, tally.draw_limits.stop_at, np.maximum(tally.exceedances, 1))
+    errors = np.sqrt((1 - p_values) / n_counted) / math.log(10)
+    is_exact = (tally.draw_limits.n_arrangements[:, None] > 0) | (p_values <= tally.floors)
+    return PValues(p_values, np.where(is_bound, np.nan, np.where(is_exact, 0, errors)), is_bound)
+
+
+class Outcome(NamedTuple):
     """Usable features x responses. `passed` is whether the marginal filter let a test through."""
 
     passed: np.ndarray
+    p_marginal_adjusted: np.ndarray
     p_value: np.ndarray
     p_adjusted: np.ndarray
     associated: np.ndarray
     selected: np.ndarray
-    adjusted_is_bound: np.ndarray | None = None
+
+
+class Decisions(NamedTuple):
+    """An `Outcome`, with the two p-values that led to it."""
+
+    passed: np.ndarray
+    p_marginal_adjusted: np.ndarray
+    p_value: np.ndarray
+    p_adjusted: np.ndarray
+    associated: np.ndarray
+    selected: np.ndarray
+    marginal: PValues
+    permutation: PValues
+    adjusted_is_bound: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -46,7 +79,7 @@ class Rule:
 
     def apply(
         self, p_marginal: np.ndarray, p_refit: np.ndarray, joint: list[np.ndarray] | None = None
-    ) -> Decisions:
+    ) -> Outcome:
         """`joint` holds the max-T adjustments of the two."""
         passed = self.passes_filter(p_marginal)
         p_value = (
@@ -54,9 +87,9 @@ class Rule:
         )
         if self.correction == "none":
             associated = p_marginal < self.alpha if self.filter_alpha is None else passed
-            return Decisions(passed, p_value, p_value, associated, passed & (p_refit < self.alpha))
+            return Outcome(passed, p_marginal, p_value, p_value, associated, passed & (p_refit < self.alpha))
         marginal, adjusted = joint or (adjust(p_marginal, self.correction), adjust(p_value, self.correction))
-        return Decisions(passed, p_value, adjusted, marginal <= self.alpha, adjusted <= self.alpha)
+        return Outcome(passed, marginal, p_value, adjusted, marginal <= self.alpha, adjusted <= self.alpha)
 
     def decide(self, marginal: Tally, refit: Tally) -> Decisions:
         """From finished tallies. Max-T first counts the joint null over the same draws."""
@@ -64,10 +97,11 @@ class Rule:
         if self.correction == "max_t":
             floors = adjust(np.broadcast_to(marginal.floors, marginal.thresholds.shape), "holm")
             joint = [np.maximum(step_down(marginal), floors), step_down(refit)]
-        decisions = self.apply(marginal.p_values, refit.p_values, joint)
-        return decisions._replace(adjusted_is_bound=self._adjusted_is_bound(marginal, refit, decisions))
+        outcome = self.apply(marginal.p_values, refit.p_values, joint)
+        is_bound = self._adjusted_is_bound(marginal, refit, outcome)
+        return Decisions(*outcome, counted(marginal), counted(refit), is_bound)
 
-    def _adjusted_is_bound(self, marginal: Tally, refit: Tally, decisions: Decisions) -> np.ndarray:
+    def _adjusted_is_bound(self, marginal: Tally, refit: Tally, decisions: Outcome) -> np.ndarray:
         """Whether `p_adjusted` rests on a p-value that is only a bound, its own or another feature's."""
         if self.correction == "max_t":
             return refit.is_bound
