@@ -109,6 +109,7 @@ class PreparationOptions(Options):
     normalize: Any = _choice(None, ("sum", "pqn"), "Divide each sample by its total, or by its quotient.")
     log: bool = _option(False, "Take log2.", bool)
     snv: bool = _option(False, "Centre and scale each spectrum.", bool)
+    msc: bool = _option(False, "Multiplicative scatter correction, to the mean spectrum.", bool)
     derivative: int | None = _option(None, "Savitzky-Golay: 1 or 2, or 0 only to smooth.", int)
     window: int = _option(11, "Its number of points.", int)
     polyorder: int = _option(2, "Its order.", int)
