@@ -75,7 +75,7 @@ def model_test(
     dataset = collect(
         X, y, blocks, groups, positive_class, given is not None and given.is_classifier, covariates
     )
-    specification = (given or _default_model(dataset)).for_classes(len(dataset.response.classes))
+    specification = (given or default_model(dataset)).for_classes(len(dataset.response.classes))
     check_memory(160 * n_permutations, f"Keeping {n_permutations:,} permutations", "Lower n_permutations.")
 
     with open_run(run_options) as run:
@@ -107,7 +107,7 @@ def model_test(
             return model_result(dataset, validation, run)
 
 
-def _default_model(dataset: Dataset) -> ModelSpecification:
+def default_model(dataset: Dataset) -> ModelSpecification:
     if len(dataset.response.names) > 1:
         return ModelSpecification(filter=None, n_components="auto")
     return ModelSpecification(filter="opls", n_orthogonal="auto")

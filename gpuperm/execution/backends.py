@@ -8,7 +8,7 @@ import joblib
 from gpuperm.execution.first_use import disagreement
 from gpuperm.options import check_choice
 from gpuperm_kernels.cpu.device import CpuDevice
-from gpuperm_kernels.cpu.lanes import WIDTH
+from gpuperm_kernels.cpu.lanes import REGISTER_BYTES
 from gpuperm_kernels.cuda.device import CudaDevice
 from gpuperm_kernels.device import Device
 
@@ -34,7 +34,7 @@ def choose_backend(name: str, flops: float, n_threads: int = 1) -> Device:
 
 def describe_backends() -> dict[str, str]:
     """A sentence on each back end: what it is, or why it cannot be used."""
-    cpu = f"ready: {joblib.cpu_count()} threads, each with {WIDTH} refits side by side"
+    cpu = f"ready: {joblib.cpu_count()} threads, each with {REGISTER_BYTES // 4} refits side by side"
     if fault := _gpu_fault():
         return {"cpu": cpu, "cuda": f"not usable: {fault}"}
     import cupy

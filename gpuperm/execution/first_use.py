@@ -44,7 +44,7 @@ def _samples(device: Device) -> dict[str, np.ndarray]:
     )
     results = {
         "permutations": orders,
-        "column refits": refits.fused(device, members, columns.take(members), orders),
+        "column refits": refits.fused(device, members, orders),
         "response refits": responses.fused(device, device.upload(observed.fitted[None]))[1],
     }
     totals, hits = device.count(device.upload(rows), rows[:, 0], np.arange(len(rows)))

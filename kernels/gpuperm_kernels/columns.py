@@ -1,14 +1,23 @@
 """A matrix read a few columns at a time, so that a large one is never held whole."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextvars import ContextVar
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
 
 CACHED_VALUES = 1 << 16
 CHUNK_VALUES = 1 << 21
 HELD_VALUES = 3 << 23
+
+THREADED_VALUES = 1 << 21
+"""A pass over fewer values does not repay handing it to threads."""
+
+chunk_mapper: ContextVar[Callable[..., Iterator[Any]]] = ContextVar("chunk_mapper", default=map)
+"""A run sets this to the `map` of its threads. They do not inherit it, so none waits for another."""
+
+Part = TypeVar("Part")
 
 
 class Columns(Protocol):
@@ -40,6 +49,19 @@ def feature_chunks(features: np.ndarray, n_samples: int) -> Iterator[np.ndarray]
     return (features[first : first + size] for first in range(0, len(features), size))
 
 
+def in_chunks(function: Callable[[np.ndarray], Part], features: np.ndarray, n_samples: int) -> list[Part]:
+    """`function` of each chunk of the features, in order; for a large matrix, on the run's threads."""
+    size = max(1, 4 * CACHED_VALUES // n_samples)
+    mapper = chunk_mapper.get() if len(features) * n_samples > THREADED_VALUES else map
+    return list(mapper(function, (features[first : first + size] for first in range(0, len(features), size))))
+
+
+def over_columns(function: Callable[[np.ndarray], Part], columns: Columns) -> list[Part]:
+    """The same for all the columns, each chunk as a block of features x samples."""
+    n_samples, n_features = columns.shape
+    return in_chunks(lambda part: function(columns.take(part)), np.arange(n_features), n_samples)
+
+
 def column_chunks(columns: Columns, features: np.ndarray | None = None) -> Iterator[np.ndarray]:
     """Those columns, or all, in order, as blocks of features x samples."""
     n_samples, n_features = columns.shape
@@ -50,7 +72,7 @@ def column_chunks(columns: Columns, features: np.ndarray | None = None) -> Itera
 
 def transposed_times(columns: Columns, vectors: np.ndarray) -> np.ndarray:
     """X' vectors."""
-    return np.concatenate([chunk @ vectors for chunk in column_chunks(columns)])
+    return np.concatenate(over_columns(lambda chunk: chunk @ vectors, columns))
 
 
 @dataclass(frozen=True)
@@ -87,6 +109,9 @@ def hold(columns: Columns, features: np.ndarray) -> Columns:
     if len(features) * n_samples > HELD_VALUES:
         return ChosenColumns(columns, features)
     rows = np.empty((len(features), n_samples))
-    for places in feature_chunks(np.arange(len(features)), n_samples):
+
+    def fill(places: np.ndarray) -> None:
         rows[places] = columns.take(features[places])
+
+    in_chunks(fill, np.arange(len(features)), n_samples)
     return HeldColumns(rows)

@@ -5,6 +5,7 @@ from typing import Protocol
 import numpy as np
 
 from gpuperm_kernels.arrays import Array
+from gpuperm_kernels.columns import Columns
 from gpuperm_kernels.plan import ColumnBatch, ColumnFrame, Plan
 
 
@@ -21,6 +22,9 @@ class Device(Protocol):
 
     def resident(self, host: np.ndarray) -> Array:
         """Like `upload`, but an array that never changes is sent only once."""
+
+    def columns(self, columns: Columns, features: np.ndarray) -> Array:
+        """`columns.take(features)`, here. A GPU keeps the whole matrix, if it has room."""
 
     def download(self, array: Array) -> np.ndarray: ...
 
@@ -43,7 +47,10 @@ class Device(Protocol):
         """
 
     def refit_columns(self, frame: ColumnFrame, batch: ColumnBatch, permutations: Array, plan: Plan) -> Array:
-        """(columns, responses, permutations) statistics; NaN where a refit did not settle."""
+        """(columns, responses, draws) statistics in the frame's number type; NaN where a refit did not settle.
+
+        `permutations` is (1, draws, n), or (columns, draws, n) if each column has its own.
+        """
 
     def refit_responses(
         self, eigenvalues: Array, starts: Array, fitted: Array, ridges: Array, plan: Plan

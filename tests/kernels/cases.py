@@ -100,6 +100,6 @@ def check_column_refits(device, X, Y, recipe, tolerance, *, refit_osc=True, n_dr
         values = device.download(engine(device, members, device.upload(orders)))
         for j, actual, expected in zip(features, values, refits, strict=True):
             assert_close(actual.T, np.array([refit[name][j] for refit in expected]), tolerance)
-        fused = engine.fused(device, members, engine.pool.columns.take(members), device.upload(orders[1:]))
+        fused = engine.fused(device, members, device.upload(orders[1:]))
         shares.append(np.isfinite(device.download(fused)).mean())
     return min(shares)

@@ -27,7 +27,8 @@ def _build(source, name):
             "-o",
             library,
         ]
-        subprocess.run([*command, "-x", "c++", "-"], input=f"{source}\nEXPORT({name})".encode(), check=True)
+        text = f"{source}\nEXPORT({name}, {'TEAM' if '#define TEAM' in source else 1})"
+        subprocess.run([*command, "-x", "c++", "-"], input=text.encode(), check=True)
         return ctypes.CDLL(str(library))
 
 
@@ -36,7 +37,7 @@ def _kind(argument):
         assert argument.itemsize == 8
         return "#"
     assert argument.flags.c_contiguous
-    return "d" if argument.dtype == np.float64 else str(argument.itemsize)
+    return argument.dtype.char if argument.dtype.kind == "f" else str(argument.itemsize)
 
 
 class RawKernel:
@@ -61,5 +62,6 @@ cupy = SimpleNamespace(
     asnumpy=np.array,
     empty=_poisoned,
     RawKernel=RawKernel,
+    get_default_memory_pool=lambda: SimpleNamespace(free_bytes=lambda: 0, free_all_blocks=lambda: None),
     cuda=SimpleNamespace(runtime=SimpleNamespace(memGetInfo=lambda: (1 << 24, 1 << 24))),
 )

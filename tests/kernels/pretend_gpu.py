@@ -111,6 +111,9 @@ class PretendGpu:
     resident = upload
     cupy, count, count_maxima = sys.modules["pretend_cupy"], CudaDevice.count, CudaDevice.count_maxima
 
+    def columns(self, columns, features):
+        return self.upload(columns.take(features))
+
     def download(self, array):
         return array.host.copy()
 

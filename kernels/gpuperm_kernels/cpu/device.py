@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from gpuperm_kernels.columns import Columns
 from gpuperm_kernels.cpu.exceedances import count, count_maxima
-from gpuperm_kernels.cpu.lanes import WIDTH
+from gpuperm_kernels.cpu.lanes import REGISTER_BYTES
 from gpuperm_kernels.cpu.refits import refit_columns, refit_responses
 from gpuperm_kernels.cpu.shuffle import shuffle
 from gpuperm_kernels.plan import ColumnBatch, ColumnFrame, Plan
@@ -13,16 +14,17 @@ from gpuperm_kernels.plan import ColumnBatch, ColumnFrame, Plan
 np.empty(31 << 20, np.uint8)
 
 
-def _whole_lanes(count: int) -> int:
-    return -(-count // WIDTH) * WIDTH
+def _whole_lanes(count: int, dtype: np.dtype) -> int:
+    return count + -count % (REGISTER_BYTES // dtype.itemsize)
 
 
-def _chunk_length(n_samples: int, n_refits: int) -> int:
+def _chunk_length(n_samples: int, n_refits: int, dtype: np.dtype) -> int:
     """Refits per matrix product: enough to repay packing the basis, and for small n within the L2 cache."""
     longest = max(8, min(max(248, min(n_samples, 1000)), (1 << 22) // n_samples))
     n_chunks = -(-n_refits // longest)
-    length = _whole_lanes(-(-n_refits // n_chunks))
-    return length + WIDTH * (length % 64 == 0)  # such a stride would map every row to the same cache sets
+    length = _whole_lanes(-(-n_refits // n_chunks), dtype)
+    # A stride of 64 would map every row to the same cache sets.
+    return _whole_lanes(length + (length % 64 == 0), dtype)
 
 
 class CpuDevice:
@@ -34,6 +36,9 @@ class CpuDevice:
         return np.ascontiguousarray(host)
 
     resident = upload
+
+    def columns(self, columns: Columns, features: np.ndarray) -> np.ndarray:
+        return columns.take(features)
 
     def download(self, array: np.ndarray) -> np.ndarray:
         return array
@@ -59,10 +64,11 @@ class CpuDevice:
     def refit_columns(
         self, frame: ColumnFrame, batch: ColumnBatch, permutations: np.ndarray, plan: Plan
     ) -> np.ndarray:
-        n_draws, n_samples = permutations.shape
-        out = np.empty((len(batch.values), len(frame.fitted), _whole_lanes(n_draws)))
-        length = _chunk_length(n_samples, len(out) * out.shape[2])
-        scratch = np.zeros((length, n_samples)), np.empty((len(frame.basis), length))
+        (_, n_draws, n_samples), dtype = permutations.shape, frame.basis.dtype
+        out = np.empty((len(batch.values), len(frame.fitted), _whole_lanes(n_draws, dtype)), dtype)
+        length = _chunk_length(n_samples, len(out) * out.shape[2], dtype)
+        scratch = np.zeros((length, n_samples), dtype), np.empty((len(frame.basis), length), dtype)
+        permutations = self.upload(permutations)
         cut_starts = frame.cut_starts if plan.cuts else None
         refit_columns(frame, batch, permutations, plan, cut_starts, (0.0,) * len(frame.fitted), scratch, out)
         return out[..., :n_draws]
@@ -71,7 +77,7 @@ class CpuDevice:
         self, eigenvalues: np.ndarray, starts: np.ndarray, fitted: np.ndarray, ridges: np.ndarray, plan: Plan
     ) -> tuple[np.ndarray, np.ndarray]:
         n_responses, size, n_draws = fitted.shape
-        padded = _whole_lanes(n_draws)
+        padded = _whole_lanes(n_draws, fitted.dtype)
         if padded > n_draws:
             fitted = np.concatenate([fitted, np.repeat(fitted[..., :1], padded - n_draws, axis=2)], axis=2)
             ridges = np.concatenate([ridges, np.repeat(ridges[-1], padded - n_draws)])

@@ -3,33 +3,34 @@
 import numpy as np
 
 from gpuperm_kernels.cpu.jit import entry_point
-from gpuperm_kernels.cpu.lanes import WIDTH, load, splat, store, where
+from gpuperm_kernels.cpu.lanes import lane_count, load, splat, store, where
 
 
 @entry_point
 def count(values: np.ndarray, thresholds: np.ndarray, wanted: np.ndarray, totals: np.ndarray) -> np.ndarray:
     """As `Device.count`: fills `totals` (3, tests), and returns the hits."""
     n_tests, n_draws = values.shape
-    parts = np.empty((3, WIDTH))
+    width = lane_count(values)
+    parts = np.empty((3, width), values.dtype)
     n_hits = 0
     for test in range(n_tests):
         threshold = thresholds[test]
-        reached = total = squares = splat(0.0)
-        for group in range(n_draws // WIDTH):
-            lanes = load(values, test * n_draws + group * WIDTH)
+        reached = total = squares = splat(0.0, values)
+        for group in range(n_draws // width):
+            lanes = load(values, test * n_draws + group * width)
             reached += where(abs(lanes) >= threshold, 1.0, 0.0)
             total += lanes
             squares += lanes * lanes
         store(parts, 0, reached)
-        store(parts, WIDTH, total)
-        store(parts, 2 * WIDTH, squares)
-        for lane in range(n_draws % WIDTH):
+        store(parts, width, total)
+        store(parts, 2 * width, squares)
+        for lane in range(n_draws % width):
             value = values[test, n_draws - 1 - lane]
             parts[0, lane] += abs(value) >= threshold
             parts[1, lane] += value
             parts[2, lane] += value * value
         for kind in range(3):
-            for lane in range(WIDTH):
+            for lane in range(width):
                 totals[kind, test] += parts[kind, lane]
         n_hits += min(int(totals[0, test]), wanted[test])
     hits, found = np.empty((2, n_hits), np.int64), 0

@@ -5,11 +5,12 @@ from typing import NamedTuple
 import numpy as np
 
 from gpuperm_kernels.cpu.jit import step
-from gpuperm_kernels.cpu.lanes import Mask, Vector, any_lane, every_lane, registers, splat, where
+from gpuperm_kernels.cpu.lanes import Mask, Vector, any_lane, every_lane, limits_of, registers, splat, where
 from gpuperm_kernels.cpu.secular import orthogonal_score
 from gpuperm_kernels.cpu.vectors import (
     Kernel,
     assign,
+    copy,
     dot,
     fitted_response,
     inverse_root,
@@ -19,7 +20,7 @@ from gpuperm_kernels.cpu.vectors import (
     subtract,
     subtract_and_dot,
 )
-from gpuperm_kernels.limits import CANCELLATION, SPENT, SQUARINGS
+from gpuperm_kernels.limits import SPENT, SQUARINGS
 from gpuperm_kernels.plan import Plan
 from gpuperm_kernels.recipe import Readout
 
@@ -68,26 +69,26 @@ def lay_out(memory: Vector, plan: Plan, n_responses: int, size: int) -> Workspac
 def leading_mix(kernel: Kernel, matrix: Vector, mix: Vector) -> None:
     """The leading eigenvector of a small positive matrix, by squaring it until it has rank one."""
     count = len(kernel.responses)
-    squared = registers(kernel.responses, kernel.responses)
-    unfinished = every_lane()
+    squared = registers(kernel.responses, kernel.responses, mix)
+    unfinished = every_lane(mix)
     for _ in range(SQUARINGS):
-        trace = purity = splat(0.0)
+        trace = purity = splat(0.0, mix)
         for k in range(count):
             trace += matrix[k * count + k]
         scale = where(trace > 0.0, 1.0 / trace, 0.0)
         for row in range(count):
             for column in range(count):
-                entry = splat(0.0)
+                entry = splat(0.0, mix)
                 for k in range(count):
                     entry += (scale * matrix[row * count + k]) * (scale * matrix[k * count + column])
                 squared[row * count + column] = entry
             purity += squared[row * count + row]
         for k in range(count * count):
             matrix[k] = where(unfinished, squared[k], matrix[k])
-        unfinished &= (purity < 1.0 - 1e-9) & (purity > 0.0)
+        unfinished &= (purity < 1.0 - limits_of(mix).impurity) & (purity > 0.0)
         if not any_lane(unfinished):
             break
-    largest = splat(-1.0)
+    largest = splat(-1.0, mix)
     for row in range(count):
         larger = matrix[row * count + row] > largest
         largest = where(larger, matrix[row * count + row], largest)
@@ -101,7 +102,10 @@ def leading_direction(
 ) -> None:
     """direction = the mix of the candidates with the longest X' direction; image = K direction."""
     size, count = kernel.size, len(kernel.responses)
-    matrix, mix = registers(kernel.responses, kernel.responses), registers(kernel.responses, (0,))
+    matrix, mix = (
+        registers(kernel.responses, kernel.responses, image),
+        registers(kernel.responses, (0,), image),
+    )
     for row in range(count):
         multiply(kernel, nth(candidates, row, size), nth(images, row, size))
         for column in range(row + 1):
@@ -109,7 +113,7 @@ def leading_direction(
             matrix[row * count + column] = matrix[column * count + row] = entry
     leading_mix(kernel, matrix, mix)
     for i in range(size):
-        mixed = mixed_image = splat(0.0)
+        mixed = mixed_image = splat(0.0, image)
         for k in range(count):
             mixed += mix[k] * candidates[k * size + i]
             mixed_image += mix[k] * images[k * size + i]
@@ -121,10 +125,10 @@ def extend_space(kernel: Kernel, workspace: Workspace, count: int, dual: Vector)
     """Add X' dual to the loading space, whose `count` dual vectors are orthonormal under K."""
     size = kernel.size
     vector, image = nth(workspace.space, count, size), nth(workspace.space_images, count, size)
-    assign(vector, splat(1.0), dual, size)
+    copy(vector, dual, size)
     project_out(vector, workspace.space, workspace.space_images, count, size)
     multiply(kernel, vector, image)
-    scale = inverse_root(dot(vector, image, size), splat(0.0))
+    scale = inverse_root(dot(vector, image, size), 0.0)
     assign(vector, scale, vector, size)
     assign(image, scale, image, size)
 
@@ -135,7 +139,7 @@ def orthonormalize(scores: Vector, count: int, size: int) -> None:
     score = nth(scores, count, size)
     for _ in range(2):
         project_out(score, scores, scores, count, size)
-    assign(score, inverse_root(dot(score, score, size), splat(0.0)), score, size)
+    assign(score, inverse_root(dot(score, score, size), 0.0), score, size)
 
 
 @step
@@ -145,11 +149,11 @@ def opls_filter(kernel: Kernel, plan: Plan, workspace: Workspace) -> None:
     for k in range(count):
         extend_space(kernel, workspace, k, fitted_response(kernel, k))
     leading_direction(kernel, fitted_response(kernel, 0), workspace.images, direction, predictive)
-    assign(predictive, inverse_root(dot(direction, predictive, size), splat(0.0)), predictive, size)
+    assign(predictive, inverse_root(dot(direction, predictive, size), 0.0), predictive, size)
     for order in range(plan.n_orthogonal):
         score = nth(workspace.scores, order, size)
         project_out(predictive, workspace.scores, workspace.scores, order, size)
-        assign(direction, splat(1.0), predictive, size)
+        copy(direction, predictive, size)
         project_out(direction, workspace.space, workspace.space_images, count, size)
         multiply(kernel, direction, score)
         project_out(score, workspace.space_images, workspace.space, count, size)
@@ -162,7 +166,7 @@ def opls_filter(kernel: Kernel, plan: Plan, workspace: Workspace) -> None:
 def dosc_filter(
     kernel: Kernel, plan: Plan, workspace: Workspace, starts: np.ndarray, column_squares: float
 ) -> Mask:
-    settled = every_lane()
+    settled = every_lane(workspace.scores)
     for order in range(plan.n_orthogonal):
         score = nth(workspace.scores, order, kernel.size)
         settled &= orthogonal_score(kernel, order, starts[order], column_squares, score)[1]
@@ -178,7 +182,7 @@ def cut_eigenvectors(
     """Take from the DOSC scores their part along each eigenvector of K whose eigenvalue is within `limit`."""
     size, vector = kernel.size, workspace.residuals
     unconstrained = Kernel(size, kernel.eigenvalues, kernel.border, (1.0, -1.0), (), kernel.ridge)
-    settled = every_lane()
+    settled = every_lane(vector)
     for place in range(len(starts)):
         value, found = orthogonal_score(
             unconstrained, plan.n_kept + place, starts[place], column_squares, vector
@@ -204,7 +208,7 @@ def krylov_step(
     if count == 1:
         multiply(kernel, direction, score)
         if plan.statistic == BETA_A or plan.statistic == VIP:
-            assign(dual, splat(1.0), direction, size)
+            copy(dual, direction, size)
     else:
         direction = dual
         leading_direction(
@@ -214,7 +218,7 @@ def krylov_step(
             dual,
             score,
         )
-    lost, overlap = splat(0.0), dot(workspace.scores, score, size)
+    lost, overlap = splat(0.0, score), dot(workspace.scores, score, size)
     for earlier in range(plan.n_orthogonal + component):
         lost += overlap * overlap
         if plan.statistic == BETA_A and earlier >= plan.n_orthogonal:
@@ -222,9 +226,11 @@ def krylov_step(
         pair = nth(workspace.scores, earlier, size), nth(workspace.scores, earlier + 1, size)
         overlap = subtract_and_dot(score, overlap, pair[0], pair[1], size)
     squares = overlap  # the score after the last earlier one is this one
-    settled = every_lane()
+    settled = every_lane(score)
     if column_squares > 0.0:
-        settled = ~(squares < (CANCELLATION * column_squares) ** 2 * dot(direction, direction, size))
+        limits = limits_of(score)
+        least = (limits.cancellation * column_squares) ** 2 * dot(direction, direction, size)
+        settled = ~(squares < least + limits.least_new * lost)
     scale = inverse_root(squares, SPENT * lost)
     assign(score, scale, score, size)
     if plan.statistic == BETA_A:
@@ -247,7 +253,7 @@ def krylov_step(
 def pls(kernel: Kernel, plan: Plan, workspace: Workspace, column_squares: float) -> Mask:
     """Fill the workspace with the PLS components that follow its orthogonal scores. Returns what settled."""
     size, count = kernel.size, len(kernel.responses)
-    assign(workspace.residuals, splat(1.0), fitted_response(kernel, 0), count * size)
+    copy(workspace.residuals, fitted_response(kernel, 0), count * size)
     if plan.cuts:  # cut scores are no longer orthonormal, nor orthogonal to the responses
         for order in range(plan.n_orthogonal):
             orthonormalize(workspace.scores, order, size)
@@ -256,8 +262,8 @@ def pls(kernel: Kernel, plan: Plan, workspace: Workspace, column_squares: float)
                 nth(workspace.residuals, k, size), workspace.scores, workspace.scores, plan.n_orthogonal, size
             )
     if count > 1:
-        assign(workspace.candidates, splat(1.0), workspace.residuals, count * size)
-    settled = every_lane()
+        copy(workspace.candidates, workspace.residuals, count * size)
+    settled = every_lane(workspace.scores)
     for component in range(plan.n_components):
         settled &= krylov_step(kernel, plan, workspace, component, column_squares)
     return settled

@@ -6,12 +6,13 @@ import numpy as np
 
 from gpuperm_kernels.cpu.jit import entry_point, step
 from gpuperm_kernels.cpu.lanes import (
-    WIDTH,
     Lanes,
     Mask,
     Vector,
     as_vector,
     every_lane,
+    lane_count,
+    limits_of,
     load,
     splat,
     store,
@@ -29,7 +30,6 @@ from gpuperm_kernels.cpu.pls import (
     workspace_length,
 )
 from gpuperm_kernels.cpu.vectors import Kernel, dot, fitted_response, nth, subtract
-from gpuperm_kernels.limits import LEFT_BY_COVARIATES, RANK_DROP
 from gpuperm_kernels.plan import ColumnBatch, ColumnFrame, Plan
 from gpuperm_kernels.recipe import Readout
 
@@ -39,7 +39,7 @@ STUDENTIZED = int(Readout.STUDENTIZED)
 @step
 def set_lanes(vector: Vector, values: np.ndarray) -> None:
     for i in range(len(values)):
-        vector[i] = splat(values[i])
+        vector[i] = splat(values[i], vector)
 
 
 @step
@@ -53,16 +53,16 @@ def place_column(
     """
     size, count, stride = kernel.size, len(kernel.responses), projected.shape[1]
     rank, n_projected = size - plan.n_extra, len(projected) - plan.n_covariates
-    new, left = nth(kernel.border, 1, size), splat(squares)
+    new, left = nth(kernel.border, 1, size), splat(squares, projected)
     for i in range(n_projected, len(projected)):
         entry = load(projected, i * stride + lane)
         left -= entry * entry
-    gain, settled = math.sqrt(squares / left), left > LEFT_BY_COVARIATES * squares
+    gain, settled = math.sqrt(squares / left), left > limits_of(new).left_by_covariates * squares
     for i in range(rank):
         new[i] = gain * load(projected, i * stride + lane)
     if rank == size:
         return settled
-    outside = splat(0.0) if n_projected > rank + count else squares - dot(new, new, rank)
+    outside = splat(0.0, projected) if n_projected > rank + count else squares - dot(new, new, rank)
     for i in range(rank + count, n_projected):
         entry = gain * load(projected, i * stride + lane)
         outside += entry * entry
@@ -94,7 +94,7 @@ def inverse_of_column(
     size = kernel.size
     new = nth(kernel.border, 1, size)
     overlap = dot(solved, new, size)
-    outside = new[rank] if rank < size else splat(0.0)
+    outside = new[rank] if rank < size else splat(0.0, reader)
     if slack > 0.0:
         for i in range(size):
             reader[i] = frame.inverses[i] * new[i]
@@ -103,7 +103,7 @@ def inverse_of_column(
             reader[i] = (scale * slack) * reader[i] + (scale * overlap) * solved[i]
         if rank < size:
             reader[rank] = where(outside > 0.0, 1.0 / outside, 0.0)
-        return every_lane()
+        return every_lane(reader)
     solved_squares = dot(solved, solved, size)
     along = overlap / solved_squares
     unexplained = along * overlap + outside * outside
@@ -117,7 +117,7 @@ def inverse_of_column(
             new_share = (along * old_share + outside * response[rank]) / unexplained
             subtract(response, old_share / solved_squares - new_share * along, solved, size)
             response[rank] = new_share * outside
-    return unexplained > RANK_DROP * squares
+    return unexplained > limits_of(new).rank_drop * squares
 
 
 @step
@@ -126,7 +126,7 @@ def coefficient(kernel: Kernel, plan: Plan, workspace: Workspace, reader: Vector
     vectors = (
         workspace.duals if plan.statistic == BETA_A else nth(workspace.scores, plan.n_orthogonal, kernel.size)
     )
-    total = splat(0.0)
+    total = splat(0.0, reader)
     for component in range(plan.n_components):
         loading = workspace.loadings[component * len(kernel.responses) + response]
         total += loading * dot(reader, nth(vectors, component, kernel.size), kernel.size)
@@ -146,17 +146,17 @@ def refit_columns(
 ) -> None:
     """out[j, :, i] = the statistic of column j under permutation i, or NaN where it did not settle.
 
-    `out` has its last axis rounded up to whole lanes. `scratch` is room for a chunk of permuted
-    columns, and for their products with the basis. `cut_starts` is the frame's, or None, which saves
-    compiling the cut.
+    `permutations` is (1 or columns, draws, n). `out` has its last axis rounded up to whole lanes. `scratch`
+    is room for a chunk of permuted columns, and for their products with the basis. `cut_starts` is the
+    frame's, or None, which saves compiling the cut.
     """
-    size, count = len(frame.eigenvalues), len(responses)
+    size, count, width = len(frame.eigenvalues), len(responses), lane_count(out)
     rank = size if frame.eigenvalues[-1] > 0 else size - 1  # a ridge fills the extra coordinate too
     permuted, projected = scratch
-    memory = np.empty(((4 + count) * size + workspace_length(plan, count, size) + 1) * WIDTH)
+    memory = np.empty(((4 + count) * size + workspace_length(plan, count, size) + 1) * width, out.dtype)
     solved = as_vector(memory)
     reader, old, new = nth(solved, 1, size), nth(solved, 2, size), nth(solved, 3, size)
-    kernel = Kernel(size, frame.eigenvalues, old, (1.0, -1.0, *responses), responses, splat(0.0))
+    kernel = Kernel(size, frame.eigenvalues, old, (1.0, -1.0, *responses), responses, splat(0.0, out))
     workspace = lay_out(fitted_response(kernel, count), plan, count, size)
     for k in range(count):
         set_lanes(fitted_response(kernel, k), frame.fitted[k])
@@ -167,19 +167,19 @@ def refit_columns(
             feature, draw = divmod(first + refit, n_draws)
             values, order, target = (
                 batch.values[feature],
-                permutations[min(draw, len(permutations) - 1)],
+                permutations[min(feature, len(permutations) - 1), min(draw, permutations.shape[1] - 1)],
                 permuted[refit],
             )
             for i in range(len(order)):
                 target[i] = values[np.uint32(order[i])]
         np.dot(frame.basis, permuted.T, projected)
-        for lane in range(0, n_refits, WIDTH):
+        for lane in range(0, n_refits, width):
             feature, draw = divmod(first + lane, n_draws)
             squares = batch.squares[feature]
             if feature != placed:
                 placed = feature
                 for i in range(size):
-                    old[i] = splat(batch.coordinates[feature, i])
+                    old[i] = splat(batch.coordinates[feature, i], out)
                     solved[i] = frame.inverses[i] * old[i]
             settled = place_column(kernel, frame, plan, projected, lane, squares)
             settled &= inverse_of_column(kernel, frame, solved, batch.slack[feature], squares, rank, reader)
@@ -188,7 +188,9 @@ def refit_columns(
                 settled &= cut_eigenvectors(kernel, plan, workspace, cut_starts, frame.limits[2], squares)
             settled &= pls(kernel, plan, workspace, squares)
             scale = (
-                1.0 / math.sqrt(dot(reader, reader, size)) if plan.statistic == STUDENTIZED else splat(1.0)
+                1.0 / math.sqrt(dot(reader, reader, size))
+                if plan.statistic == STUDENTIZED
+                else splat(1.0, out)
             )
             if plan.statistic == BETA_A:
                 for i in range(size):
@@ -216,24 +218,24 @@ def refit_responses(
     vector (BETA_A), its direction (VIP) or its score. `loadings` (k, q, draws) is NaN where unsettled.
     """
     size, count, n_draws = len(eigenvalues), len(responses), fitted.shape[2]
-    memory = np.empty((count * size + workspace_length(plan, count, size) + 1) * WIDTH)
+    memory = np.empty((count * size + workspace_length(plan, count, size) + 1) * lane_count(fitted))
     border = as_vector(memory)
     workspace = lay_out(nth(border, count, size), plan, count, size)
     n_removed = plan.n_orthogonal * size
     wants_duals = plan.statistic == BETA_A or plan.statistic == VIP
     kept = workspace.duals if wants_duals else nth(workspace.scores, plan.n_orthogonal, size)
-    for lane in range(0, n_draws, WIDTH):
+    for lane in range(0, n_draws, lane_count(fitted)):
         kernel = Kernel(size, eigenvalues, border, responses, responses, load(ridges, lane))
         for i in range(count * size):
             kernel.border[i] = load(fitted, i * n_draws + lane)
-        settled = every_lane()
+        settled = every_lane(border)
         if plan.opls:
             opls_filter(kernel, plan, workspace)
         else:
             settled = dosc_filter(kernel, plan, workspace, starts, 0.0)
         for order in range(plan.n_orthogonal):
             for i in range(plan.n_kept, size):
-                workspace.scores[order * size + i] = splat(0.0)
+                workspace.scores[order * size + i] = splat(0.0, border)
         settled &= pls(kernel, plan, workspace, 0.0)
         if plan.has_ridge and not wants_duals:
             for i in range(size):

@@ -14,17 +14,17 @@ import math
 import numpy as np
 
 from gpuperm_kernels.cpu.jit import step
-from gpuperm_kernels.cpu.lanes import Lanes, Mask, Vector, any_lane, registers, splat, where
+from gpuperm_kernels.cpu.lanes import Lanes, Mask, Vector, any_lane, limits_of, registers, splat, where
 from gpuperm_kernels.cpu.vectors import Kernel, assign, dot, nth
-from gpuperm_kernels.limits import PIVOT_SQUARES, SECULAR_CHECK, SECULAR_STEPS, SECULAR_TOLERANCE
+from gpuperm_kernels.limits import PIVOT_SQUARES
 
 
 @step
 def read_pivot(kernel: Kernel, pivot: Lanes, row: Vector) -> Lanes:
     """row = W[pivot]; returns L[pivot]."""
     width = len(kernel.signs)
-    found = registers(kernel.signs, (0,))
-    pole = index = splat(0.0)
+    found = registers(kernel.signs, (0,), row)
+    pole = index = splat(0.0, row)
     for i in range(kernel.size):
         here = pivot == index
         pole = where(here, kernel.eigenvalues[i], pole)
@@ -40,7 +40,7 @@ def read_pivot(kernel: Kernel, pivot: Lanes, row: Vector) -> Lanes:
 def solve_small(kernel: Kernel, matrix: Vector, solution: Vector) -> Lanes:
     """Solve a symmetric system (lower triangle) in place; returns its count of positive eigenvalues."""
     width = len(kernel.signs)
-    positive = splat(0.0)
+    positive = splat(0.0, matrix)
     for k in range(width):
         positive += where(matrix[k * width + k] > 0.0, 1.0, 0.0)
         inverse = 1.0 / matrix[k * width + k]
@@ -67,8 +67,8 @@ def trial_score(
 ) -> tuple[Lanes, Lanes]:
     """score = t and mix = -v at this shift. Returns |t|², and the number of roots above this branch."""
     size, width, border = kernel.size, len(kernel.signs), kernel.border
-    matrix, solution = registers(kernel.signs, kernel.signs), registers(kernel.signs, (0,))
-    above = index = splat(0.0)
+    matrix, solution = registers(kernel.signs, kernel.signs, score), registers(kernel.signs, (0,), score)
+    above = index = splat(0.0, score)
     for i in range(size):
         inverse = where(pivot == index, 0.0, 1.0 / (kernel.eigenvalues[i] - shift))
         above = where(inverse > 0.0, above + 1.0, above)
@@ -83,7 +83,7 @@ def trial_score(
         matrix[k * width + k] += kernel.signs[k]
         solution[k] = row[k]
     above += solve_small(kernel, matrix, solution) - (len(kernel.responses) + (width > len(kernel.responses)))
-    squares = other_squares = index = splat(0.0)
+    squares = other_squares = index = splat(0.0, score)
     for i in range(size):
         pull = border[i] * solution[0]
         for k in range(1, width):
@@ -99,7 +99,7 @@ def trial_score(
 
 @step
 def largest_entry(vector: Vector, size: int) -> Lanes:
-    largest = position = splat(0.0)
+    largest = position = splat(0.0, vector)
     for i in range(size):
         larger = abs(vector[i]) > largest
         largest, position = where(larger, abs(vector[i]), largest), where(larger, i, position)
@@ -114,23 +114,23 @@ def orthogonal_score(
 
     `start` is a row of `secular_starts`. With no responses, t is simply an eigenvector of K.
     """
-    size, width = kernel.size, len(kernel.signs)
+    size, width, limits = kernel.size, len(kernel.signs), limits_of(score)
     shift, pivot, low, high = (
-        splat(start[0]),
-        splat(start[1]),
-        splat(start[2]),
-        splat(min(start[3] + column_squares, start[4])),
+        splat(start[0], score),
+        splat(start[1], score),
+        splat(start[2], score),
+        splat(min(start[3] + column_squares, start[4]), score),
     )
-    row, mix = registers(kernel.signs, (0,)), registers(kernel.signs, (0,))
+    row, mix = registers(kernel.signs, (0,), score), registers(kernel.signs, (0,), score)
     pole = read_pivot(kernel, pivot, row)
-    for _ in range(SECULAR_STEPS):
+    for _ in range(limits.secular_steps):
         squares, above = trial_score(kernel, shift, pivot, row, mix, score)
         value = pole - shift
         for k in range(width):
             value -= row[k] * mix[k]
         on_branch = above == order
         # An eigenvalue of K itself can be far below its pole, whose rounding error f then carries.
-        tolerance = SECULAR_TOLERANCE * (shift if len(kernel.responses) else shift + pole)
+        tolerance = limits.secular_tolerance * (shift if len(kernel.responses) else shift + pole)
         found = on_branch & (abs(value) < tolerance * math.sqrt(squares))
         if not any_lane(~found):
             break
@@ -151,5 +151,5 @@ def orthogonal_score(
         # An update's error times the column is a residual. For a small eigenvector that is too strict.
         is_update = 0 < len(kernel.responses) < width - k
         allowed = shift * shift / column_squares if is_update else dot(side, side, size)
-        found &= error * error < SECULAR_CHECK**2 * allowed
+        found &= error * error < limits.secular_check**2 * allowed
     return shift, found

@@ -38,7 +38,7 @@ def fitted_response(kernel: Kernel, index: int) -> Vector:
 @step
 def dot(left: Vector, right: Vector, size: int) -> Lanes:
     # Four sums, because each addition waits four cycles for the one before.
-    first = second = third = fourth = splat(0.0)
+    first = second = third = fourth = splat(0.0, left)
     for group in range(size // 4):
         i = 4 * group
         first += left[i] * right[i]
@@ -48,6 +48,12 @@ def dot(left: Vector, right: Vector, size: int) -> Lanes:
     for i in range(size - size % 4, size):
         first += left[i] * right[i]
     return (first + second) + (third + fourth)
+
+
+@step
+def copy(target: Vector, source: Vector, size: int) -> None:
+    for i in range(size):
+        target[i] = source[i]
 
 
 @step
@@ -65,7 +71,7 @@ def subtract(target: Vector, factor: Lanes, source: Vector, size: int) -> None:
 @step
 def subtract_and_dot(target: Vector, factor: Lanes, source: Vector, probe: Vector, size: int) -> Lanes:
     """target -= factor source; returns probe' target. One pass, because the vectors outgrow the L1 cache."""
-    total = other = splat(0.0)
+    total = other = splat(0.0, target)
     for i in range(size):
         entry = target[i] - factor * source[i]
         target[i] = entry

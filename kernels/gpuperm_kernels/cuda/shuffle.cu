@@ -29,3 +29,16 @@ extern "C" __global__ void shuffle(
         out[pick * count + k] = source[i];
     }
 }
+
+// Row j * n_draws + i of `out` is row j of `rows` in its order i, padded with zeros to `stride`. A warp fills a
+// row. The orders of row j begin at number j * orders_apart, which is 0 if all rows share them.
+extern "C" __global__ void reorder(
+    const VALUE* rows, const int* orders, VALUE* out, Index length, Index stride, Index n_rows, Index n_draws,
+    Index orders_apart
+) {
+    const unsigned k = (blockIdx.x * (Index)blockDim.x + threadIdx.x) / 32, row = k / (unsigned)n_draws;
+    if (row >= n_rows) return;
+    const VALUE* source = rows + row * length;
+    const int* order = orders + (row * orders_apart + k % (unsigned)n_draws) * length;
+    for (int i = threadIdx.x % 32; i < (int)stride; i += 32) out[k * stride + i] = i < (int)length ? source[order[i]] : 0;
+}

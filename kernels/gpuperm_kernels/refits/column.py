@@ -1,13 +1,16 @@
 """Refits after one column is permuted: the fused loop, and the stacked core for what it leaves."""
 
+from functools import cached_property
+
 import numpy as np
 
 from gpuperm_kernels.arrays import Array, namespace
-from gpuperm_kernels.columns import feature_chunks, hold
+from gpuperm_kernels.columns import feature_chunks
 from gpuperm_kernels.device import Device
 from gpuperm_kernels.plan import ColumnBatch, ColumnFrame, Plan, secular_starts
-from gpuperm_kernels.refits.observed import Observed, RotatedColumns
+from gpuperm_kernels.refits.observed import Observed
 from gpuperm_kernels.refits.pool import Pool
+from gpuperm_kernels.refits.single import SingleColumns
 from gpuperm_kernels.refits.subset import SubsetRefits
 from gpuperm_kernels.refits.subset_routes import Change
 
@@ -16,10 +19,12 @@ LEAST_SLACK = 1e-6
 
 
 class ColumnRefits:
+    """The `permutations` of each method are (draws, n), or (members, draws, n); of int32."""
+
     def __init__(self, pool: Pool) -> None:
         self.pool = pool
+        self.coordinates = pool.observed.rotated(pool.features)
         self.slack = column_slack(pool.observed, pool.features)
-        self.coordinates = hold(RotatedColumns(pool.observed), pool.features)
         n_uncut = count_uncut(pool.observed, self.slack)
         self.frame = column_frame(pool.observed, n_uncut)
         plan = Plan.of(pool.observed.recipe, pool.statistic, n_uncut)
@@ -31,49 +36,56 @@ class ColumnRefits:
         self.general = SubsetRefits(pool)
 
     def __call__(self, device: Device, members: np.ndarray, permutations: Array) -> Array:
-        """Statistics (members, q, draws) of the pool's `members` under `permutations` (draws, n; int32)."""
-        columns = self.pool.columns.take(members)
-        values = self.fused(device, members, columns, permutations)
+        """Statistics (members, q, draws) of the pool's `members`."""
+        values = self.fused(device, members, permutations)
         xp = namespace(values)
         if bool(xp.isfinite(xp.sum(values))):
             return values
-        values, permutations = device.download(values), device.download(permutations)
-        places, draws = np.nonzero(~np.isfinite(values).all(axis=1))
+        unsettled = xp.nonzero(~xp.isfinite(xp.sum(values, axis=1)))
         size = max(1, device.batch_values // self.general.values_per_refit(1))
-        for first in range(0, len(places), size):
-            place, draw = places[first : first + size], draws[first : first + size]
-            new = columns[place[:, None], permutations[draw]]
-            values[place, :, draw] = self.stacked(device, members[place], columns[place], new)
-        return device.upload(values)
-
-    def stacked(self, device: Device, members: np.ndarray, old: np.ndarray, new: np.ndarray) -> np.ndarray:
-        """Statistics (m, q) from the stacked core, when each member goes from its row of `old` to `new`."""
-        rows, which, new = map(device.upload, (old, np.arange(len(old))[:, None], new[:, None]))
-        new = self.pool.observed.nuisance.after_shuffling(device, new, keep_length=True)
-        return self.general(device, Change(members[:, None], rows, which, new))[:, 0]
-
-    def fused(self, device: Device, members: np.ndarray, columns: np.ndarray, permutations: Array) -> Array:
-        """The same from the fused loop alone: NaN where it does not settle."""
-        slack = self.slack[members]
-        factorization = self.pool.observed.factorization
-        padding = [(0, 0), (0, len(self.frame.eigenvalues) - factorization.rank)]
-        coordinates = np.pad(self.coordinates.take(members), padding)
-        gains, probes = np.ones(len(members)), np.zeros_like(coordinates)
-        if (fixed := self.pool.fixed_filter) is not None:
-            shares = (fixed.weights[members] * fixed.loadings[members]).sum(axis=1)
-            gains = 1 - shares
-            probes = shares[:, None] * coordinates - np.pad(
-                fixed.weights[members] @ (fixed.images @ factorization.vectors), padding
+        for first in range(0, len(unsettled[0]), size):
+            places, draws = (indices[first : first + size] for indices in unsettled)
+            orders = permutations[draws] if permutations.ndim == 2 else permutations[places, draws]
+            values[places, :, draws] = device.upload(
+                self.stacked(device, members[device.download(places)], orders)
             )
-        batch = ColumnBatch(
-            *map(device.upload, (columns, coordinates, np.square(columns).sum(axis=1), slack, gains, probes))
-        )
-        values = device.refit_columns(
-            ColumnFrame(*map(device.resident, self.frame)), batch, permutations, self.plan
-        )
-        if np.isnan(slack).any():
+        return values
+
+    def stacked(self, device: Device, members: np.ndarray, orders: Array) -> np.ndarray:
+        """Statistics (m, q) from the stacked core, each member under its row of `orders`."""
+        xp, old = namespace(orders), device.columns(self.pool.columns, members)
+        new = xp.take_along_axis(old, orders, axis=1)[:, None]
+        new = self.pool.observed.nuisance.after_shuffling(device, new, keep_length=True)
+        return self.general(device, Change(members[:, None], old, xp.arange(len(old))[:, None], new))[:, 0]
+
+    def fused(self, device: Device, members: np.ndarray, permutations: Array, single: bool = False) -> Array:
+        """The same from the fused loop alone, in float32 if `single`: NaN where it does not settle."""
+        frame, batch = self.frame, self._batch(device, members)
+        if single:
+            frame, batch = self._single.frame, self._single.batch(batch)
+        orders = permutations[None] if permutations.ndim == 2 else permutations
+        values = device.refit_columns(ColumnFrame(*map(device.resident, frame)), batch, orders, self.plan)
+        if single:
+            values = self._single.restore(values, self.pool.statistic)
+        if np.isnan(slack := self.slack[members]).any():
             values = values + device.upload(0 * slack[:, None, None])
         return values
+
+    @cached_property
+    def _single(self) -> SingleColumns:
+        return SingleColumns(self.frame, self.plan)
+
+    def _batch(self, device: Device, members: np.ndarray) -> ColumnBatch:
+        columns, factorization = device.columns(self.pool.columns, members), self.pool.observed.factorization
+        xp, rank = namespace(columns), factorization.rank
+        coordinates, probes = xp.zeros((2, len(members), len(self.frame.eigenvalues)))
+        coordinates[:, :rank], gains = device.columns(self.coordinates, members), xp.ones(len(members))
+        if (fixed := self.pool.fixed_filter) is not None:
+            shares = device.upload((fixed.weights[members] * fixed.loadings[members]).sum(axis=1))
+            gains, probes = 1 - shares, shares[:, None] * coordinates
+            probes[:, :rank] -= device.upload(fixed.weights[members] @ (fixed.images @ factorization.vectors))
+        squares, slack = xp.sum(columns * columns, axis=1), device.upload(self.slack[members])
+        return ColumnBatch(columns, coordinates, squares, slack, gains, probes)
 
 
 def column_frame(observed: Observed, n_uncut: int) -> ColumnFrame:

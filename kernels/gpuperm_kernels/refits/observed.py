@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gpuperm_kernels.columns import Columns, feature_chunks
+from gpuperm_kernels.arrays import row_squares
+from gpuperm_kernels.columns import Columns, HeldColumns, hold, in_chunks
 from gpuperm_kernels.factorization import Factorization
 from gpuperm_kernels.nuisance import Nuisance
 from gpuperm_kernels.recipe import Readout, Recipe
@@ -31,6 +32,7 @@ class Observed:
         self.factorization = factorization = plain.with_ridge(responses, nuisance.n_directions, recipe.ridges)
         self.n_outside = nuisance.n_directions - factorization.rank
         self.fitted = factorization.vectors.T @ responses
+        self._held: tuple[np.ndarray, HeldColumns] | None = None
         self.removed, self.components = diagonal.fit(
             factorization.singular_values[:, None], self.fitted, recipe
         )
@@ -51,14 +53,26 @@ class Observed:
         """U'x of those columns: (m, r)."""
         if (loadings := self.factorization.loadings) is not None:
             return loadings[features]
+        if self._held is not None:
+            held_features, held = self._held
+            places = np.searchsorted(held_features, features).clip(max=len(held_features) - 1)
+            if np.array_equal(held_features[places], features):
+                return held.take(places)
         return self.columns.take(features) @ self.factorization.vectors
 
     def coordinate_norms(self, features: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """|weights * U'x| of those columns."""
-        parts = feature_chunks(features, len(self.responses))
-        return np.concatenate(
-            [[], *(np.linalg.norm(self.coordinates(part) * weights, axis=1) for part in parts)]
+        norms = in_chunks(
+            lambda part: np.sqrt(row_squares(self.coordinates(part) * weights)), features, len(self.responses)
         )
+        return np.concatenate([[], *norms])
+
+    def rotated(self, features: np.ndarray) -> Columns:
+        """U'X of those columns. If they are few enough to hold, `coordinates` reuses them."""
+        columns = hold(RotatedColumns(self), features)
+        if isinstance(columns, HeldColumns) and len(features):
+            self._held = features, columns
+        return columns
 
 
 @dataclass(frozen=True)

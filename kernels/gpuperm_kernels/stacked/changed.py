@@ -7,7 +7,7 @@ column itself, unless the filter is held fixed. All but the last also say which 
 import numpy as np
 
 from gpuperm_kernels.arrays import Array, beside, column_dots, inverse_root, namespace
-from gpuperm_kernels.limits import CANCELLATION
+from gpuperm_kernels.limits import LIMITS
 from gpuperm_kernels.recipe import Readout, Recipe
 from gpuperm_kernels.stacked import diagonal
 from gpuperm_kernels.stacked.dosc import lanczos_scores, lapack_scores
@@ -26,7 +26,8 @@ def refit_unfiltered(
     xp = namespace(readers)
     components = pls(kernel, responses, recipe.n_components, simpls=recipe.simpls)
     gain = xp.sqrt(xp.max(column_dots(components.duals, components.duals), axis=(-2, -1)))
-    return readers.mT @ (components.duals @ components.loadings), gain * removed_squares * CANCELLATION < 1
+    settled = gain * removed_squares * LIMITS["float64"].cancellation < 1
+    return readers.mT @ (components.duals @ components.loadings), settled
 
 
 def refit_gram(
