@@ -47,7 +47,7 @@ class Device(Protocol):
         """
 
     def refit_columns(self, frame: ColumnFrame, batch: ColumnBatch, permutations: Array, plan: Plan) -> Array:
-        """(columns, responses, draws) statistics in the frame's number type; NaN where a refit did not settle.
+        """(columns, responses, draws) statistics in the frame's number type; NaN where unsettled.
 
         `permutations` is (1, draws, n), or (columns, draws, n) if each column has its own.
         """

@@ -13,7 +13,7 @@ BLOCK = 128
 WARP = 32
 
 ITEMS = {"float32": 8, "float64": 4}
-"""Coordinates per thread that a team is sized for: more mean fewer sums across threads, but more registers."""
+"""Coordinates per thread that a team is sized for: more mean fewer sums, but more registers."""
 
 LARGEST_TEAM_IN_REGISTERS = 256
 """A larger block would leave each thread too few registers, so its vectors are in cached memory."""
