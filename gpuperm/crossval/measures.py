@@ -30,8 +30,7 @@ def classification(predictions: Array, is_member: Array, boundary: str) -> dict[
     Two classes are one response.
     """
     xp = namespace(predictions)
-    margins = predictions - 0.5 if boundary == "half" else _balanced_margins(predictions, is_member)
-    is_wrong = _is_wrong(_on_grid(margins), is_member)
+    is_wrong = _is_wrong(_margins(predictions, is_member, boundary), is_member)
     classes = xp.concatenate([~is_member, is_member]) if len(is_member) == 1 else is_member
     errors, sizes = (xp.sum(flags, axis=1, dtype=xp.int32) for flags in (classes & is_wrong, classes))
     # The class rides in the lowest bit, so one sort of plain numbers ranks the members last among their ties.
@@ -44,6 +43,16 @@ def classification(predictions: Array, is_member: Array, boundary: str) -> dict[
         "balanced_error": xp.mean(errors / sizes, axis=0),
         "class_errors": errors.astype(float),
     }
+
+
+def assigned_classes(predictions: Array, is_member: Array, boundary: str) -> Array:
+    """Samples x draws: the number of the class that each sample is taken for."""
+    margins = _margins(predictions, is_member, boundary)
+    return (margins[0] > 0).astype(int) if len(margins) == 1 else margins.argmax(axis=0)
+
+
+def _margins(predictions: Array, is_member: Array, boundary: str) -> Array:
+    return _on_grid(predictions - 0.5 if boundary == "half" else _balanced_margins(predictions, is_member))
 
 
 def _on_grid(values: Array) -> Array:
