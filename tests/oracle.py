@@ -119,11 +119,11 @@ def opls(X, Y, n_components, n_orthogonal):
 def refit(
     X, Y, replaced, n_components, n_orthogonal, tol=None, refit_osc=True, algorithm="simpls", ridge=0.0
 ):
-    """The statistics after each column j in `replaced` is rearranged by the permutation `replaced[j]`."""
+    """The statistics after each column j in `replaced` is rearranged by that permutation or function."""
     Z, W, P = dosc(appended(X, ridge), Y, 0 if refit_osc else n_orthogonal, tol)
     Z, W, P = Z[:, : X.shape[1]].copy(), W[: X.shape[1]], P[: X.shape[1]]
-    for feature, permutation in replaced.items():
-        Z[:, feature] = Z[permutation, feature]
+    for feature, move in replaced.items():
+        Z[:, feature] = move(Z[:, feature]) if callable(move) else Z[move, feature]
     if refit_osc:
         return oplsr(Z, Y, n_components, n_orthogonal, tol, algorithm, ridge)
     beta_a = pls(appended(Z, ridge), Y, n_components, algorithm)[0][: X.shape[1]]

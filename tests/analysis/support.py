@@ -5,6 +5,7 @@ from functools import partial
 from itertools import permutations, product
 
 import numpy as np
+import pandas as pd
 
 import gpuperm
 from gpuperm.data.permutations import Shuffles
@@ -30,6 +31,21 @@ def example(shape, response="number"):
         y = signal[:, 0] + 3 if response == "number" else signal * [1, 30] + 3
     X[:, :3] += 2 * signal[:, np.arange(3) % signal.shape[1]]
     return X * rng.uniform(0.3, 3, n_features) + rng.normal(size=n_features), y
+
+
+def confounded(shape, response="number"):
+    """X, y, covariates that go with both, and the same as least-squares terms, the intercept included."""
+    (X, y), rng = example(shape, response), np.random.default_rng(1)
+    signal = as_matrix(y)[:, 0]
+    covariates = pd.DataFrame(
+        {
+            "age": 50 + 8 * (signal / signal.std() + rng.normal(size=len(X))),
+            "bmi": rng.lognormal(3, 0.2, len(X)),
+            "site": rng.permutation(np.resize(list("abc"), len(X))),
+        }
+    )
+    terms = pd.get_dummies(covariates).to_numpy(float)
+    return X + terms / terms.std(axis=0) @ rng.normal(size=(5, X.shape[1])) / 2, y, covariates, terms
 
 
 def as_matrix(y):

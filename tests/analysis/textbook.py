@@ -5,6 +5,8 @@ import numpy as np
 from tests import oracle
 from tests.analysis.support import as_matrix
 
+SD_POWERS = {"unit": 1, "pareto": 0.5, "center": 0}
+
 
 def parameters(model):
     given = model.get_params()
@@ -21,17 +23,26 @@ def ridge(X, Y, model, n_orthogonal=None, n_directions=None):
     return oracle.likeliest_ridge(X, Y, shares, n_directions)
 
 
-def marginal(X, Y, blocks=None):
+def marginal(X, Y, blocks=None, covariates=()):
     """Each feature's slope on each response over its HC2 standard error, by least squares."""
     blocks = np.zeros(len(X)) if blocks is None else blocks
     values = []
     for y in Y.T:
-        design = np.column_stack([y, np.equal.outer(blocks, np.unique(blocks))])
+        design = np.column_stack([y, indicators(blocks), *np.transpose(covariates)])
         inverse = np.linalg.pinv(design)
         residuals, leverages = X - design @ (inverse @ X), np.diag(design @ inverse)
         variances = (inverse[0] ** 2 / np.maximum(1 - leverages, 1e-9)) @ residuals**2
         values.append(inverse[0] @ X / np.sqrt(np.maximum(variances, 1e-20)))
     return np.transpose(values)
+
+
+def indicators(labels):
+    return 1.0 * np.equal.outer(labels, np.unique(labels))
+
+
+def residuals(values, terms, train=slice(None)):
+    """All rows, less what a least-squares fit on the `train` rows predicts from the `terms`."""
+    return values - terms @ np.linalg.pinv(terms[train], rtol=1e-9) @ values[train]
 
 
 def scales_y(y, model):
@@ -46,14 +57,14 @@ def prepared(X, y, model, blocks=None):
     return oracle.scaled(X, model.scale), oracle.scaled(Y, "unit" if scales_y(y, model) else "center")
 
 
-def fit(X, Y, model, counts=None):
+def fit(X, Y, model, counts=None, n_directions=None):
     """The coefficients on X, and the part of X that the model explains."""
     given = parameters(model)
     n_components, n_orthogonal = counts or (given["n_components"], given["n_orthogonal"])
     if given["is_opls"]:
         beta, scores = oracle.opls(X, Y, n_components or np.linalg.matrix_rank(Y), n_orthogonal)
         return beta, scores @ np.linalg.lstsq(scores, X)[0]
-    wide = oracle.appended(X, ridge(X, Y, model, n_orthogonal))
+    wide = oracle.appended(X, ridge(X, Y, model, n_orthogonal, n_directions))
     Z, W, P = oracle.dosc(wide, Y, n_orthogonal, given["tol"])
     beta, _, scores = oracle.pls(Z, Y, n_components, given["algorithm"])
     scores = np.hstack([wide @ W, scores])
@@ -172,9 +183,9 @@ def held_out_measures(Y, predictions, is_classes):
     }
 
 
-def fitted_measures(X, Y, model, counts=None):
+def fitted_measures(X, Y, model, counts=None, n_directions=None):
     X, Y = oracle.scaled(X, model.scale), Y - Y.mean(axis=0)
-    beta, explained = fit(X, Y, model, counts)
+    beta, explained = fit(X, Y, model, counts, n_directions)
     return {
         "r2x": 1 - np.sum((X - explained) ** 2) / np.sum(X**2),
         "r2y": 1 - np.sum((Y - X @ beta) ** 2) / np.sum(Y**2),
@@ -195,3 +206,38 @@ def model_measures(X, y, model, repeats, parts=None, candidates=None):
     each = [held_out_measures(Y, values, y.dtype.kind == "U") for values in predictions]
     means = {name: np.mean([measures[name] for measures in each]) for name in each[0]}
     return means | fitted_measures(X, Y, model, counts)
+
+
+def adjusted_cross_predict(X, y, Y, model, folds, terms, subjects=None, counts=None):
+    """Held out: what the `terms` leave of Y, and the model's prediction of that.
+
+    The terms are fitted in each training set. Each of the `subjects` is first centred on its own mean.
+    """
+    if subjects is not None:
+        X, Y, terms = (residuals(values, indicators(subjects)) for values in (X, Y, terms))
+    targets, predictions = np.empty((2, *Y.shape))
+    for fold in np.unique(folds):
+        train = folds != fold
+        Z, left = (residuals(values, terms, train) for values in (X, Y))
+        Z = Z / np.sqrt(np.sum(Z[train] ** 2, axis=0) / (train.sum() - 1)) ** SD_POWERS[model.scale]
+        sd = left[train].std(axis=0) if scales_y(y, model) else 1
+        n_directions = train.sum() - np.linalg.matrix_rank(terms[train], tol=1e-9)
+        n_directions -= 0 if subjects is None else len(np.unique(subjects[train]))
+        beta = fit(Z[train], left[train] / sd, model, counts, n_directions)[0]
+        targets[~train], predictions[~train] = left[~train], Z[~train] @ beta * sd
+    return targets, predictions
+
+
+def adjusted_measures(X, y, Y, model, repeats, terms, subjects=None, members=None):
+    """Q² is the share of what the design leaves. `members` flags each class's samples."""
+    each = []
+    for folds in repeats:
+        targets, predictions = adjusted_cross_predict(X, y, Y, model, folds, terms, subjects)
+        measures = {} if members is None else held_out_measures(members, predictions + members.mean(0), True)
+        errors = (targets - predictions) ** 2
+        each.append(measures | {"q2": 1 - errors.sum() / np.sum(targets**2), "rmsecv": errors.mean() ** 0.5})
+    design = terms if subjects is None else np.hstack([terms, indicators(subjects)])
+    n_directions = len(X) - np.linalg.matrix_rank(design)
+    left = residuals(Y, design)
+    whole = fitted_measures(residuals(X, design), left, model, None, n_directions)
+    return {name: np.mean([measures[name] for measures in each]) for name in each[0]} | whole
