@@ -13,6 +13,7 @@ from tests.analysis import textbook
 from tests.analysis.support import as_matrix, confounded, model_test
 from tests.analysis.test_model_measures import assert_measures, folds_of
 
+BETTER = "the model is better than chance"
 MODELS = pytest.mark.parametrize(
     ("model", "response"),
     [
@@ -144,6 +145,5 @@ def test_a_shift_within_every_pair_is_found_under_large_differences_between_subj
     rng, subjects, visit = np.random.default_rng(0), np.arange(32) // 2, np.arange(32) % 2
     X = rng.normal(size=(32, 30)) + 20 * rng.normal(size=(16, 30))[subjects]
     X[:, :3] += 3 * visit[:, None]
-    result = model_test(X, visit, groups=subjects, n_permutations=199)
-    assert result.q2 > 0.5
-    assert result.significant
+    assert model_test(X, visit, groups=subjects, n_permutations=199).verdict == BETTER
+    assert model_test(X, visit, n_permutations=199).verdict != BETTER

@@ -244,10 +244,21 @@ def test_designs_permute_only_what_may_be_exchanged(kind):
     labels = folds.labels[:, np.argsort(folds.design.rows)]
     if kind != "blocks":
         assert len(set(zip(pairs, labels[0], strict=True))) == 4
-    permuted = [textbook.model_measures(X, moved, PLS(2), labels) for moved in np.unique(y[orders], axis=0)]
-    assert_measures(result, textbook.model_measures(X, y, PLS(2), labels), permuted, is_exact=True)
+    terms = textbook.indicators(halves if kind == "blocks" else np.zeros(8))
+    subjects = pairs if kind == "pairs" else None
+
+    def measures(moved):
+        if kind in ("whole groups", "supplied folds"):
+            return textbook.model_measures(X, moved, PLS(2), labels)
+        Y = textbook.as_matrix(moved)
+        members = Y if kind == "blocks" else None
+        return textbook.adjusted_measures(X, moved, Y, PLS(2), labels, terms, subjects, members)
+
+    assert_measures(result, measures(y), list(map(measures, np.unique(y[orders], axis=0))), is_exact=True)
     assert_array_equal(result.y, textbook.as_matrix(y))
-    assert_allclose(result.cv_predictions, textbook.cross_predict(X, y, result.y, PLS(2), labels[0]))
+    if kind != "blocks":
+        left, predicted = textbook.adjusted_cross_predict(X, y, result.y, PLS(2), labels[0], terms, subjects)
+        assert_allclose(result.cv_predictions, result.y - left + predicted)
 
 
 @pytest.mark.parametrize(

@@ -42,7 +42,9 @@ def indicators(labels):
 
 def residuals(values, terms, train=slice(None)):
     """All rows, less what a least-squares fit on the `train` rows predicts from the `terms`."""
-    return values - terms @ np.linalg.pinv(terms[train], rtol=1e-9) @ values[train]
+    for _ in range(2):  # the first fit's rounding error would pass for further directions of X
+        values = values - terms @ np.linalg.pinv(terms[train], rtol=1e-9) @ values[train]
+    return values
 
 
 def scales_y(y, model):
@@ -183,9 +185,9 @@ def held_out_measures(Y, predictions, is_classes):
     }
 
 
-def fitted_measures(X, Y, model, counts=None, n_directions=None):
+def fitted_measures(X, Y, model, counts=None):
     X, Y = oracle.scaled(X, model.scale), Y - Y.mean(axis=0)
-    beta, explained = fit(X, Y, model, counts, n_directions)
+    beta, explained = fit(X, Y, model, counts)
     return {
         "r2x": 1 - np.sum((X - explained) ** 2) / np.sum(X**2),
         "r2y": 1 - np.sum((Y - X @ beta) ** 2) / np.sum(Y**2),
@@ -238,6 +240,11 @@ def adjusted_measures(X, y, Y, model, repeats, terms, subjects=None, members=Non
         each.append(measures | {"q2": 1 - errors.sum() / np.sum(targets**2), "rmsecv": errors.mean() ** 0.5})
     design = terms if subjects is None else np.hstack([terms, indicators(subjects)])
     n_directions = len(X) - np.linalg.matrix_rank(design)
-    left = residuals(Y, design)
-    whole = fitted_measures(residuals(X, design), left, model, None, n_directions)
+    Z, left = oracle.scaled(residuals(X, design), model.scale), residuals(Y, design)
+    sd = left.std(axis=0) if scales_y(y, model) else 1
+    beta, explained = fit(Z, left / sd, model, None, n_directions)
+    whole = {
+        "r2x": 1 - np.sum((Z - explained) ** 2) / np.sum(Z**2),
+        "r2y": 1 - np.sum((left - Z @ beta * sd) ** 2) / np.sum(left**2),
+    }
     return {name: np.mean([measures[name] for measures in each]) for name in each[0]} | whole
