@@ -268,7 +268,7 @@ def test_designs_permute_only_what_may_be_exchanged(kind):
 )
 def test_splitters_splits_and_labels_are_used_as_given(splitter):
     X, y = example(TALL, "two classes")
-    design = {"groups": np.arange(24) % 12} if isinstance(splitter, GroupKFold) else {}
+    design = {"groups": np.arange(24) // 2} if isinstance(splitter, GroupKFold) else {}
     splits, labels = list(splitter.split(X, y, **design)), np.empty(24, int)
     for fold, (_, test) in enumerate(splits):
         labels[test] = fold
@@ -330,7 +330,7 @@ def test_verdicts():
     ids=str,
 )
 def test_very_tall_rows_are_rotated_without_changing_a_result(model, response, cv, candidates, monkeypatch):
-    X, y = example((150, 5), response)
+    X, y = example((170, 5), response)
     rotate = Mock(wraps=training.rotate)
     monkeypatch.setattr(training, "rotate", rotate)
     rotated, _ = check(X, y, model, cv, n_draws=2, candidates=candidates)

@@ -8,6 +8,8 @@ from sklearn.cross_decomposition import PLSRegression
 from sklearn.model_selection import LeaveOneOut, cross_val_predict
 
 from gpuperm import OPLS, OPLSR, PLS, load
+from gpuperm.data.design import Design
+from gpuperm.data.permutations import Arrangements, Strata
 from tests.defaults.support import case, feature_test, model_test, named, notes, two_classes, write
 
 
@@ -40,15 +42,16 @@ def test_the_search_stops_at_ten_on_a_simple_table():
     assert model_test(*two_classes(60, 40, 10), PLS("auto")).curve_components.max() == 10
 
 
-def test_each_permutation_repeats_the_search(deep):
+def test_each_permutation_repeats_the_search(deep, monkeypatch):
     """Only two pairs of close samples can swap, so each of the four arrangements can be the real y."""
     X = deep[0].iloc[:48].copy()
-    blocks = np.r_[0, 0, 1, 1, 2:46]
+    swaps = Arrangements(np.arange(48), Strata.of(np.r_[0, 0, 1, 1, 2:46]).starts, 4)
+    monkeypatch.setattr(Design, "permute", lambda *arguments: swaps)
     y = deep[1].to_numpy(copy=True)[:48]
     orders = [[*first, *second, *range(4, 48)] for first in ([0, 1], [1, 0]) for second in ([2, 3], [3, 2])]
     y[[1, 3]] = y[[0, 2]] + 0.01
     X.iloc[[1, 3]] = X.iloc[[0, 2]].to_numpy() + 1e-4 * np.random.default_rng(1).normal(size=(2, 40))
-    results = [model_test(X, y[order], PLS("auto"), blocks=blocks) for order in orders]
+    results = [model_test(X, y[order], PLS("auto")) for order in orders]
     assert min(result.n_components for result in results) > 10
     assert_allclose(np.sort(results[0].null_q2), sorted(result.q2 for result in results), rtol=1e-9)
 

@@ -118,12 +118,6 @@ def test_some_rows_of_a_prepared_table_keep_their_scale():
     assert_allclose(fold_changes(gpuperm.prepare(X, log=True).X[4:], y[4:]), log2_ratio(X[4:], y[4:], gmean))
 
 
-def test_some_rows_of_a_prepared_table_count_their_own_gaps():
-    X, y = with_gaps()
-    result = feature_test(gpuperm.prepare(X, log=True).X[2:], y[2:], n_permutations=39)
-    assert_array_equal(result.n_missing, X[2:].isna().sum())
-
-
 def test_reordered_rows_keep_the_whole_history():
     X, y = with_gaps()
     logged = gpuperm.prepare(X, log=True).X

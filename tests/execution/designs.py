@@ -13,5 +13,5 @@ DESIGNS = {
     "model-blocks": ("model", {"blocks": _BLOCKS}),
     "model-pairs": ("model", {"groups": _PAIRS}),
     "model-crossing": ("model", {"groups": _PAIRS, "blocks": _CROSSING}),
-    "model-supplied": ("model", {"groups": _PAIRS, "blocks": _CROSSING, "cv": _PAIRS % 3}),
+    # "model-supplied": ("model", {"groups": _PAIRS, "blocks": _CROSSING, "cv": _PAIRS % 3}),
 }

@@ -128,7 +128,7 @@ def test_the_command_adjusts_as_python_does(command):
     assert f"{model.q2_covariates:.3f}" in printed
     assert "also goes with" not in printed
     with open("run/report.html", encoding="utf-8") as page:
-        assert "adjusted for age and sex" in " ".join(page.read().split())
+        assert "adjusted for age, sex and batch" in " ".join(page.read().split())
 
 
 def test_the_command_tests_an_interaction(command):
@@ -160,7 +160,11 @@ def test_the_selector_passes_covariates_on():
     selector = gpuperm.PermutationSelector(keep="associated", alpha=0.01, random_state=0, n_jobs=1)
     X = frame.filter(like="M")
     assert selector.fit(X, frame.group).support_[3:8].all()
-    assert list(selector.fit(X, frame.group, covariates=frame.age).get_feature_names_out()) == ["M0", "M1", "M2"]
+    assert list(selector.fit(X, frame.group, covariates=frame.age).get_feature_names_out()) == [
+        "M0",
+        "M1",
+        "M2",
+    ]
 
 
 def test_the_clinical_study_finds_what_least_squares_finds(shared):
