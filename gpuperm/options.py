@@ -176,6 +176,15 @@ class ValidationOptions(SharedOptions):
 
 
 @dataclass(frozen=True, kw_only=True)
+class SetOptions(SharedOptions):
+    title = "Set test"
+    cv: Any = _option(7, "Folds: a number, loo, or a column of fold labels.", str)
+    n_permutations: int = _count(9999, "Permutations of y.")
+    correction: str = _choice("max_t", CORRECTIONS, "The correction for many sets.")
+    max_components: int = _count(40, "Where the search for auto counts ends.")
+
+
+@dataclass(frozen=True, kw_only=True)
 class ComparisonOptions(Options):
     title = "Comparison"
     n_splits: int = _count(10, "Random splits into training and test samples.", least=2)
