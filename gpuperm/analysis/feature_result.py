@@ -6,13 +6,14 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtr
 
+from gpuperm.analysis.effects import by_class, effects, with_top_values
 from gpuperm.analysis.feature_counts import RefitTest
 from gpuperm.analysis.feature_model import FeatureModel
 from gpuperm.analysis.results import FeatureResult
 from gpuperm.data.copies import near_copies, near_copies_note
 from gpuperm.data.dataset import Dataset
 from gpuperm.data.design import Design
-from gpuperm.data.fold_changes import UNKNOWN_SCALE, known_scale, log2_fold_changes
+from gpuperm.data.fold_changes import UNKNOWN_SCALE, known_scale
 from gpuperm.data.permutations import resolution_sentence
 from gpuperm.options import FeatureOptions
 from gpuperm.resampling.corrections import adjust, fewest_together
@@ -62,13 +63,11 @@ def feature_result(
 
     y_lengths = np.linalg.norm(fitted.responses, axis=0)
     products = transposed_times(matrix.columns, fitted.responses / y_lengths)
-    scale, fold_changes = (
-        known_scale(options.measured_as, history.measured_as, matrix),
-        np.full(len(products), np.nan),
-    )
-    if len(response.classes) == 2:
-        differences = products[:, 0] / y_lengths * response.unit / matrix.factors[matrix.usable]
-        fold_changes = log2_fold_changes(scale, matrix, differences, design.per_unit(response.values).mean())
+    scale = known_scale(options.measured_as, history.measured_as, matrix)
+    sizes: dict[str, Any] = by_class(dataset, design, matrix, scale)
+    sizes |= {
+        name: spread(values) for name, values in effects(dataset, design, fitted, options, scale).items()
+    }
 
     tested, (null_mean, null_sd) = np.where(decisions.passed, 1.0, np.nan), tally.moments()
     z = tested * (refit.statistic - null_mean) / null_sd
@@ -83,7 +82,7 @@ def feature_result(
     )
     exceedances = {"refit": REFIT_EXCEEDANCES, "marginal": MARGINAL_EXCEEDANCES}
     assert decisions.adjusted_is_bound is not None
-    return FeatureResult(
+    result = FeatureResult(
         coef=spread(refit.coef, 0),
         statistic=spread(tested * refit.statistic),
         z=spread(z),
@@ -105,7 +104,7 @@ def feature_result(
         p_adjusted_is_bound=spread(decisions.adjusted_is_bound, False),
         p_approx=spread(2 * ndtr(-np.abs(z))),
         effect=spread(products / matrix.lengths[:, None]),
-        log2_fold_change=spread(fold_changes[:, None]),
+        **sizes,
         n_missing=per_feature(n_missing),
         n_permutations=spread(tally.draws[:, None] * decisions.passed, 0),
         status=np.where(spread(~decisions.passed, False), "filtered", per_feature(status)),
@@ -134,9 +133,10 @@ def feature_result(
             *design.notes,
             *near_copies_note(design.per_unit(dataset.names)[twins]),
             *_resolution_note(fitted.responses, design, options, is_exact, decisions.p_value.size),
-            *[UNKNOWN_SCALE] * (len(response.classes) == 2 and scale is None),
+            *[UNKNOWN_SCALE] * (bool(response.classes) and scale is None),
         ),
     )
+    return with_top_values(result, dataset, design, matrix)
 
 
 def _resolution_note(

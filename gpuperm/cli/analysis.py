@@ -38,7 +38,7 @@ class Analysis:
         estimator = self._fixed_model(self.name or "oplsr")
         if self.name is None and "n_components" not in self.model:
             estimator.set_params(n_components=None)  # left to the feature test
-        features = self._call(
+        features = self.call(
             gpuperm.feature_test, estimator, dict(gpuperm.PUBLISHED if published else {}), test
         )
         summary.show_features(features, self.study.table.annotations)
@@ -54,7 +54,7 @@ class Analysis:
 
     def test_model(self, estimator: Any, validation: Given) -> ModelResult:
         folds = {"cv": self.study.folds(validation["cv"])} if "cv" in validation else {}
-        return self._call(gpuperm.model_test, estimator, {}, validation | folds)
+        return self.call(gpuperm.model_test, estimator, {}, validation | folds)
 
     def model_to_validate(self, parameters: Given) -> Any:
         """That of ``gpuperm model``, whose main count is chosen by cross-validation unless it is given."""
@@ -84,6 +84,8 @@ class Analysis:
             features=features,
             model=model,
             annotations=table.annotations,
+            metadata=table.metadata,
+            color_by=self.study.color_by,
             source=source,
             overwrite=self.output.overwrite,
             inputs=inputs,
@@ -113,7 +115,7 @@ class Analysis:
         except ValueError as error:
             return f"The model test could not run: {error}"
 
-    def _call(self, test: Callable[..., Any], estimator: Any, preset: Given, typed: Given) -> Any:
+    def call(self, test: Callable[..., Any], estimator: Any, preset: Given, typed: Given) -> Any:
         table = self.study.table
         with self._backend() as backend:
             settings = preset | self.shared | typed | {"backend": backend, "random_state": self.output.seed}

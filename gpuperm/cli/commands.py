@@ -83,6 +83,7 @@ def features(
     running: options.Running,
     scheduler: options.Scheduler = None,
     output: options.Output,
+    color_by: options.ColorBy = None,
 ) -> None:
     """Find the features that matter, and test whether a model predicts the response."""
     from gpuperm.cli.analysis import Analysis
@@ -91,7 +92,7 @@ def features(
 
     tests, inputs = ["features", "model"] if model_test else ["features"], files_read(reading)
     check_destinations(output, running.get("checkpoint"), tests, inputs)
-    study = load(reading, preparation, model, validation.get("cv"))
+    study = load(reading, preparation, model, validation.get("cv"), color_by)
     analysis = Analysis(study, name, model, shared | running, scheduler, output)
     results = analysis.test_both(test, published, validation if model_test else None)
     analysis.write(_typed(context), *results, inputs)
@@ -111,6 +112,7 @@ def model(
     running: options.Running,
     scheduler: options.Scheduler = None,
     output: options.Output,
+    color_by: options.ColorBy = None,
 ) -> None:
     """Test whether a model is better than chance."""
     from gpuperm.cli import summary
@@ -120,7 +122,7 @@ def model(
 
     inputs = files_read(reading)
     check_destinations(output, running.get("checkpoint"), ["model"], inputs)
-    study = load(reading, preparation, model, validation.get("cv"))
+    study = load(reading, preparation, model, validation.get("cv"), color_by)
     analysis = Analysis(study, name, model, shared | running, scheduler, output)
     verdict = analysis.test_model(analysis.model_to_validate(model), validation)
     summary.show_model(verdict)

@@ -129,4 +129,7 @@ WithModelTest = Annotated[
         options.ValidationOptions.title, "Whether to test the model too.", "--model-test/--no-model-test"
     ),
 ]
+ColorBy = Annotated[
+    str | None, _run("Colour the score plot by this column too.", "--color-by", "--colour-by", metavar="NAME")
+]
 Scheduler = Annotated[str | None, _run("Compute on this Dask cluster.", metavar="ADDRESS")]

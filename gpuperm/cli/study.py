@@ -22,6 +22,7 @@ from gpuperm.tables.undeclared import undeclared_design
 class Study:
     table: Table
     prepared: Prepared
+    color_by: pd.Series | None = None
 
     @property
     def classes(self) -> list[str]:
@@ -43,11 +44,17 @@ class Study:
             return cv
         if cv.isdecimal():
             return int(cv)
+        return self.column(cv)
+
+    def column(self, name: str) -> pd.Series:
+        """Of the sample sheet, or of the table beside its measurements."""
         metadata = pd.DataFrame(self.table.metadata)
-        return metadata.iloc[:, find_name(cv, list(metadata.columns), "column", self.table.name)]
+        return metadata.iloc[:, find_name(name, list(metadata.columns), "column", self.table.name)]
 
 
-def load(reading: Reading, preparation: Given, model: Given, cv: str | None = None) -> Study:
+def load(
+    reading: Reading, preparation: Given, model: Given, cv: str | None = None, color_by: str | None = None
+) -> Study:
     """Read and prepare a table, and say what was done."""
     if not (reading.response or reading.classes or reading.numeric):
         raise ValueError("Name the response with --response or --class. gpuperm inspect lists the columns.")
@@ -55,7 +62,14 @@ def load(reading: Reading, preparation: Given, model: Given, cv: str | None = No
         raise ValueError("--window and --polyorder need --derivative; --derivative 0 only smooths.")
     if cv not in (None, "loo") and not str(cv).isdecimal():
         reading = replace(reading, ignore=[*(reading.ignore or []), str(cv)])
-    return _prepared(read(reading), **preparation, missing=model.get("missing", ModelOptions.missing))
+    table = read(reading)
+    if color_by is not None and color_by in table.X:
+        raise ValueError(
+            f"--color-by {color_by} names a column that was read as a feature. Leave it out of the "
+            f"measurements with --ignore {color_by}."
+        )
+    study = _prepared(table, **preparation, missing=model.get("missing", ModelOptions.missing))
+    return study if color_by is None else replace(study, color_by=study.column(color_by))
 
 
 def simulate(seed: int) -> tuple[Network, Study]:

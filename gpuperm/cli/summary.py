@@ -5,52 +5,43 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from gpuperm.analysis.results import FeatureResult, ModelResult, shown_columns
+from gpuperm.analysis.results import FeatureResult, ModelResult, feature_summary
 from gpuperm.cli.console import heading, say, show_table
 from gpuperm.datasets import Network
-from gpuperm.spectra import axis_of, intervals, spell
-from gpuperm.tables.naming import listing
 
-_TOP_ANNOTATIONS, _MOST_INTERVALS = 3, 24
+_TOP_ANNOTATIONS = 2
 
 
 def show_features(result: FeatureResult, annotations: pd.DataFrame | None) -> None:
     heading("Features")
-    target = " or ".join(result.responses) if len(result.responses) > 1 else "the response"
+    result = result.labelled(annotations)
+    say(feature_summary.headline(result))
+    if lists := feature_summary.lists(result):
+        say(*(f"{name} {meaning}" for name, meaning in feature_summary.meanings(result).items()))
+        say(*filter(None, [feature_summary.empty_short_list(result)]))
+    bands = feature_summary.bands(result)
+    say(*(f"{name}: {spans.replace('–', '-')}" for name, spans in bands.items()))
+    for one in lists[:1] if bands else lists:
+        table = one.table
+        if annotations is not None:
+            table = pd.concat(
+                [table, _described(annotations, one.columns, result.labels is not None)], axis=1
+            )
+        say("", f"{one.title}:")
+        show_table(list(table), table.itertuples(index=False))
+    say(*["", feature_summary.direction(result)] * bool(lists))
     say(
-        f"{result.n_associated:,} of {len(result.features):,} features are associated with {target}, "
-        f"and {result.n_selected:,} are selected.",
         f"Rule: {result.rule}; statistic {result.settings['statistic']}, {result.settings['null']} null, "
         f"{result.n_refits:,} refits, seed {result.seed}.",
+        *result.notes,
     )
-    axis = axis_of(result.features)
-    for name, by_response in (("Associated", result.associated), ("Selected", result.selected)):
-        flags = result.for_any_response(by_response)
-        if axis is not None and flags.any():
-            bands = [spell(band).replace("–", "-") for band in intervals(axis, flags)]
-            say(f"{name}: {listing(bands, _MOST_INTERVALS)}")
-    if len(rows := result.strongest()):
-        if result.positive_class is not None:
-            say(f"Effects and fold changes are of {result.classes[1]} against {result.classes[0]}.")
-        _show_top(result, rows, annotations)
-    if result.n_associated and not result.n_selected:
-        say(
-            "None is selected: each associated feature differs with the response, but the model does as well "
-            "without any single one of them. That is usual in a broad band, or among many correlated "
-            "features."
-        )
-    say(*result.notes)
 
 
-def _show_top(result: FeatureResult, rows: np.ndarray, annotations: pd.DataFrame | None) -> None:
-    shown = shown_columns(result.to_frame().iloc[rows])
-    if annotations is not None:
-        described = (
-            annotations.iloc[rows // len(result.responses), :_TOP_ANNOTATIONS].astype("string").fillna("")
-        )
-        shown = pd.concat([described.set_axis(shown.index), shown], axis=1)
-    say("", f"The strongest {'selected' if result.n_selected else 'associated'} features:")
-    show_table(["feature", *shown.columns], shown.itertuples())
+def _described(annotations: pd.DataFrame, rows: np.ndarray, has_labels: bool) -> pd.DataFrame:
+    """The first annotations that say something of those features. Beside m/z and time, only text does."""
+    known = annotations.iloc[rows].dropna(axis=1, how="all").reset_index(drop=True)
+    known = known.select_dtypes(exclude="number") if has_labels else known
+    return known.iloc[:, :_TOP_ANNOTATIONS].astype("string").fillna("")
 
 
 def show_model(result: ModelResult, features: FeatureResult | None = None) -> None:

@@ -9,6 +9,7 @@ import numpy as np
 
 from gpuperm.crossval.repeat import Repeat
 from gpuperm.crossval.training import TrainingData
+from gpuperm.models.importance import vip
 from gpuperm_kernels.arrays import inverse_root, row_squares
 from gpuperm_kernels.columns import column_chunks
 from gpuperm_kernels.cpu.device import CpuDevice
@@ -17,17 +18,18 @@ from gpuperm_kernels.factorization import Factorization
 from gpuperm_kernels.recipe import Recipe
 from gpuperm_kernels.refits.training_set import TrainingSet
 from gpuperm_kernels.stacked import diagonal
-from gpuperm_kernels.stacked.pls import project_out
+from gpuperm_kernels.stacked.pls import Components, project_out
 
 
 class Scores(NamedTuple):
-    """Samples x the `names`; and each scaled feature's covariance and correlation with the first score."""
+    """Samples x the `names`; each scaled feature's covariance and correlation with the first; and its VIP."""
 
     names: tuple[str, ...]
     fitted: np.ndarray
     held_out: np.ndarray
     covariance: np.ndarray
     correlation: np.ndarray
+    vip: np.ndarray
 
 
 def leading_scores(data: TrainingData, counts: tuple[int, int], repeat: Repeat) -> Scores:
@@ -44,12 +46,15 @@ def leading_scores(data: TrainingData, counts: tuple[int, int], repeat: Repeat) 
     products, squares = np.hstack(
         [(chunk @ scores[:, 0], row_squares(chunk)) for chunk in column_chunks(scaled)]
     )
-    covariance, correlation = np.full((2, len(data.matrix.status)), np.nan)
+    covariance, correlation, importance = np.full((3, len(data.matrix.status)), np.nan)
     covariance[data.matrix.usable] = products / (len(scores) - 1)
     correlation[data.matrix.usable] = products / np.sqrt(
         np.maximum(squares * np.sum(scores[:, 0] ** 2), 1e-300)
     )
-    return Scores(names, scores[:, : len(names)], held_out[:, : len(names)], covariance, correlation)
+    whole = _fit(data, data.whole, data.observed, data.whole.capped(recipe, len(data.response_map)))
+    importance[data.matrix.usable] = vip(scaled, *whole, is_opls=data.model.filter == "opls")
+    shown = slice(len(names))
+    return Scores(names, scores[:, shown], held_out[:, shown], covariance, correlation, importance)
 
 
 def _held_out_scores(
@@ -74,22 +79,29 @@ def _scores_in_basis(
     data: TrainingData, fold: TrainingSet, responses: np.ndarray, recipe: Recipe, shows_orthogonal: bool
 ) -> np.ndarray:
     """(r, 2), each for a unit weight vector; zeros for one that the fold cannot hold."""
-    cpu, y = CpuDevice(), responses[:, fold.train, 0].T @ data.response_map
-    if data.scales_y:
-        y /= np.sqrt(fold.variances(cpu, responses, fold.project(cpu, responses)[1], data.response_map).T)
     recipe = fold.capped(replace(recipe, n_components=min(2, recipe.n_components)), len(data.response_map))
     shown = np.zeros((len(fold.singular_values), 2))
     if recipe.n_components:
-        values, y = fold.singular_values[:, None], independent_responses(y)[0]
-        y = project_out(y, fold.adjustment.terms[fold.train])
-        factorization = Factorization(fold.vectors, fold.singular_values, 0.0)
-        factorization = factorization.with_ridge(y, fold.adjustment.n_directions, recipe.ridges)
-        removed, components = diagonal.fit(
-            factorization.singular_values[:, None], factorization.vectors.T @ y, recipe
-        )
+        values = fold.singular_values[:, None]
+        factorization, (removed, components) = _fit(data, fold, responses, recipe)
         found = np.hstack(
             [components.scores[:, :1], removed[:, :1] if shows_orthogonal else components.scores[:, 1:]]
         )
         found = found[: len(values)] * values**2 / (values**2 + factorization.ridge)
         shown[:, : found.shape[1]] = found * inverse_root(np.square(found / values).sum(axis=0))
     return shown
+
+
+def _fit(
+    data: TrainingData, fold: TrainingSet, responses: np.ndarray, recipe: Recipe
+) -> tuple[Factorization, tuple[np.ndarray, Components]]:
+    """The fold's factorisation with its ridge, and in that basis the orthogonal scores and the components."""
+    cpu, y = CpuDevice(), responses[:, fold.train, 0].T @ data.response_map
+    if data.scales_y:
+        y /= np.sqrt(fold.variances(cpu, responses, fold.project(cpu, responses)[1], data.response_map).T)
+    y = project_out(independent_responses(y)[0], fold.adjustment.terms[fold.train])
+    factorization = Factorization(fold.vectors, fold.singular_values, 0.0)
+    factorization = factorization.with_ridge(y, fold.adjustment.n_directions, recipe.ridges)
+    return factorization, diagonal.fit(
+        factorization.singular_values[:, None], factorization.vectors.T @ y, recipe
+    )

@@ -1,4 +1,4 @@
-"""Fold changes between two classes. They mean something only if the scale of X is known."""
+"""The scale of X, without which a fold change means nothing."""
 
 import numpy as np
 
@@ -35,17 +35,3 @@ def known_scale(measured_as: str, prepared_as: str | None, matrix: Matrix) -> st
 def scale_by_size(magnitudes: np.ndarray) -> str | None:
     """From a quartile of the features' largest values, so that a stray column of ages does not decide."""
     return "linear" if np.quantile(magnitudes, 0.75) > LARGEST_LOG else None
-
-
-def log2_fold_changes(scale: str | None, matrix: Matrix, differences: np.ndarray, share: float) -> np.ndarray:
-    """For the usable features, from the `differences` of the class means and the positive class's `share`.
-
-    Of logarithms it is the ratio of the geometric means. It is NaN where it has no meaning.
-    """
-    if scale in LOG_BASES:
-        return differences * np.log2(LOG_BASES[scale])
-    means = matrix.means[matrix.usable]
-    both = means + np.outer([-share, 1 - share], differences)
-    is_ratio = (scale == "linear") & (matrix.lowest[matrix.usable] >= 0) & (both > 1e-12 * means)
-    negative, positive = np.log2(np.where(is_ratio, both, np.nan))
-    return positive - negative

@@ -17,11 +17,11 @@ from typing import Any
 import numpy as np
 
 from gpuperm._version import __version__
-from gpuperm.analysis.results import FeatureResult, ModelResult, Result
+from gpuperm.analysis.results import FEATURE_COLUMNS, FeatureResult, ModelResult, Result
 
 FORMAT_VERSION = 2
 RESULT_TYPES: dict[str, type[Result]] = {"features": FeatureResult, "model": ModelResult}
-_NEW_IN_FORMAT_2 = ("p_marginal_adjusted", "p_marginal_error", "p_permutation_error")
+_NEW_IN_FORMAT_2 = FEATURE_COLUMNS[FEATURE_COLUMNS.index("p_marginal_adjusted") :]
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, TypeError, ValueError, RuntimeError, OSError)
 
 
@@ -76,7 +76,7 @@ def _rebuild(test: str, described: dict[str, Any], archive: Mapping[str, Any]) -
         values[name] = np.array(items, dtype=object)
     if test == "features" and "p_adjusted_is_bound" not in values:
         values |= _bounds_of_format_1(values)
-        values |= {name: np.full(values["coef"].shape, np.nan) for name in _NEW_IN_FORMAT_2}
+        values = _empty_columns(values) | values
     return RESULT_TYPES[test](**values)
 
 
@@ -90,3 +90,11 @@ def _bounds_of_format_1(values: dict[str, Any]) -> dict[str, np.ndarray]:
         | (values["associated"] & was_cut_short & (values["status"] == "tested")),
         "p_adjusted_is_bound": values["p_is_bound"] | (values["selected"] & values["p_is_bound"].any()),
     }
+
+
+def _empty_columns(values: dict[str, Any]) -> dict[str, np.ndarray]:
+    """What format 1 did not hold, and cannot be worked out without the data."""
+    by_class = len(values["features"]), len(values["classes"])
+    shapes = dict.fromkeys(_NEW_IN_FORMAT_2, values["coef"].shape)
+    shapes |= dict.fromkeys(("class_means", "class_detected"), by_class)
+    return {name: np.full(shape, np.nan) for name, shape in shapes.items()}

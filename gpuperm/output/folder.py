@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable, Mapping
 from contextlib import nullcontext, suppress
 from pathlib import Path
 
-from gpuperm.output.figures import KINDS
+from gpuperm.output.figures import FEATURE_KINDS, MODEL_KINDS
 from gpuperm.output.ownership import SUMMARY, Record
 from gpuperm.output.staging import LOCK, NEW, OLD, clear, locked, staging_in, stagings
 
@@ -20,10 +20,10 @@ def _figure_files(kinds: Iterable[str]) -> list[str]:
     return [f"{FIGURES}/{kind}.{extension}" for kind in kinds for extension in ("svg", "png")]
 
 
-_FEATURE_KINDS = ("coefficients", "ranked", "null")
+_OF_EVERY_TEST = (ARCHIVE, SUMMARY, REPORT)
 _NAMES = {
-    "features": (ARCHIVE, SUMMARY, REPORT, "features.csv", *_figure_files(_FEATURE_KINDS)),
-    "model": (ARCHIVE, SUMMARY, REPORT, "model.csv", *_figure_files(sorted({*KINDS} - {*_FEATURE_KINDS}))),
+    "features": (*_OF_EVERY_TEST, "features.csv", "overall.csv", *_figure_files(FEATURE_KINDS)),
+    "model": (*_OF_EVERY_TEST, "model.csv", "predictions.csv", "scores.csv", *_figure_files(MODEL_KINDS)),
     "comparison": (SUMMARY, "comparison.csv", "frequencies.csv", *_figure_files(["frequencies"])),
 }
 _OUR_NAMES = tuple(dict.fromkeys(name for names in _NAMES.values() for name in names))

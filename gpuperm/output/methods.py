@@ -7,6 +7,7 @@ import numpy as np
 
 from gpuperm._version import __version__
 from gpuperm.analysis.results import CORRECTION_NAMES, FeatureResult, ModelResult, Result
+from gpuperm.analysis.results.feature_summary import adjusted_for
 from gpuperm.data.response import interaction_factors
 from gpuperm.models.statistics import statistic_named
 from gpuperm.wording import counted, in_words
@@ -31,9 +32,12 @@ _IMPUTATIONS = {
 
 
 def methods_paragraph(
-    features: FeatureResult | None = None, model: ModelResult | None = None, preparation: Sequence[str] = ()
+    features: FeatureResult | None = None,
+    model: ModelResult | None = None,
+    preparation: Sequence[str] = (),
+    further: Sequence[str] = (),
 ) -> str:
-    """Describe one or both tests of a data set, after the sentences of `preparation`."""
+    """Describe one or both tests of a data set, between the sentences of `preparation` and the `further` ones."""
     seeds = list(dict.fromkeys(str(result.seed) for result in (model, features) if result is not None))
     if not seeds:
         raise ValueError("There is nothing to describe. Give a feature result, a model result, or both.")
@@ -50,6 +54,8 @@ def methods_paragraph(
         if model is not None and _model(features, "") == _model(model, ""):
             description = "Features were tested in the same model."
         sentences += [*_data(features), description, *_design(features), *_feature_test(features)]
+        sentences += _effects(features)
+    sentences += further
     sentences.append(f"The analysis was run in gpuperm {__version__} with random seed {in_words(seeds)}.")
     return " ".join(dict.fromkeys(sentences))  # what both tests share is said once
 
@@ -112,14 +118,6 @@ def _named(settings: dict[str, Any], kind: str) -> str:
     return f"{in_words(settings.get(f'{kind}s') or [kind])} ({counted(settings[f'n_{kind}s'], 'level')})"
 
 
-def _adjustment(settings: dict[str, Any]) -> str:
-    """All that was projected out; empty if nothing was."""
-    names = [*settings.get("covariates", ())]
-    names += (settings.get("blocks") or ["block"]) * bool(settings["n_blocks"])
-    names += (settings.get("groups") or ["group"]) * (settings["grouping"] == "within")
-    return in_words(list(dict.fromkeys(names))) if names else ""
-
-
 def _model_test(result: ModelResult) -> Iterator[str]:
     settings = result.settings
     folds = f"{settings['n_folds']}-fold cross-validation"
@@ -134,10 +132,10 @@ def _model_test(result: ModelResult) -> Iterator[str]:
         f"Predictive ability (Q²) was estimated by {scheme}; {whole}centring and scaling were refitted in "
         "each training set."
     )
-    if "covariates" in settings and (adjusted := _adjustment(settings)):  # earlier results were not adjusted
+    if "covariates" in settings and (terms := adjusted_for(result)):  # earlier results were not adjusted
         paired = " (multilevel PLS)" if settings["grouping"] == "within" else ""
         yield (
-            f"Features and response were adjusted for {adjusted} within each training set{paired}, the "
+            f"Features and response were adjusted for {in_words(terms)} within each training set{paired}, the "
             "response's residuals were permuted, and Q² is the share of the variation that this left."
         )
     if "auto" in (settings["model"].get("n_components"), settings["model"].get("n_orthogonal")):
@@ -147,6 +145,8 @@ def _model_test(result: ModelResult) -> Iterator[str]:
         yield "The ridge was chosen anew in every training set and permutation."
     if result.classes and settings.get("boundary") == "balanced":
         yield "Classes were assigned by a boundary midway between their mean held-out predictions."
+    if result.classes:
+        yield "The confidence interval of the AUROC is Newcombe's (2006) score interval."
     draws = counted(result.n_permutations, "random permutation")
     if settings["exact"]:
         draws = "all distinct arrangements"
@@ -163,7 +163,8 @@ def _feature_test(result: FeatureResult) -> Iterator[str]:
         yield f"The feature test left out {counted(unusable, 'feature')} with constant or too few values."
     if settings["grouping"] == "whole":
         yield "The feature test used group means."
-    if adjusted := _adjustment(settings):
+    if terms := adjusted_for(result):
+        adjusted = in_words(terms)
         yield f"For the feature test, features and response were adjusted for {adjusted} by least squares."
     if settings.get("covariates") or settings.get("groups_cross_blocks"):
         yield "Their residuals were permuted, and adjusted again (Freedman and Lane, 1983)."
@@ -176,7 +177,14 @@ def _feature_test(result: FeatureResult) -> Iterator[str]:
             "smaller, to that of the t distribution with Satterthwaite's degrees of freedom for the variance "
             "ratio of all features together."
         )
+    if settings.get("separate_responses"):
+        yield f"Each {'class, against the rest,' if result.classes else 'response'} had a model of its own."
     yield _counting(result)
+    if settings.get("estimate_tails") and settings["n_permutations"] == "auto" and not settings["exact"]:
+        yield (
+            "Which features were associated was decided by counting permutations. Their p-values, where too "
+            "small to count, were then estimated by adaptive multilevel splitting."
+        )
     if settings["correction"] == "none":
         rule = result.rule.removesuffix(", uncorrected")
         yield f"Features were selected at {rule}, without correction for multiple testing."
@@ -184,6 +192,27 @@ def _feature_test(result: FeatureResult) -> Iterator[str]:
         rate = f"{CORRECTION_NAMES[settings['correction']]} of {settings['alpha']:g}"
         family = "features and responses" if len(result.responses) > 1 else "features"
         yield f"Features were selected at a {rate}, over all usable {family}."
+        yield "Those whose marginal p-value alone passed the same correction were called associated."
+
+
+def _effects(result: FeatureResult) -> Iterator[str]:
+    settings = result.settings
+    if np.isfinite(result.difference).any():
+        method = "HC2 standard errors with Satterthwaite's degrees of freedom"
+        if settings["equal_variance"]:
+            method = "ordinary least-squares standard errors"
+        elif result.classes and not adjusted_for(result):
+            method = "Welch's method"
+        effects = "differences of class means" if result.classes else "slopes"
+        yield f"The {100 * (1 - settings['alpha']):g}% confidence intervals of {effects} are from {method}, uncorrected."
+    if np.isfinite(result.log2_fold_change_low).any():
+        is_linear = settings["measured_as"] == "linear"
+        means = "arithmetic means, with intervals by the delta method" if is_linear else "geometric means"
+        yield f"Fold changes are ratios of {means}."
+    if len(result.classes) > 2:
+        yield "Each class was set against the rest, and a feature's overall p-value joined these by Simes's rule."
+    if n_subsamples := settings.get("stability"):
+        yield f"Stability is the share of {counted(n_subsamples, 'random 80% subsample')} in which a feature was found again."
 
 
 def _null(settings: dict[str, Any], is_classes: bool) -> str:

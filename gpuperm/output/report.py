@@ -1,7 +1,7 @@
 """report.html: one page that needs no other file and no network."""
 
 import base64
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,29 +9,36 @@ import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from gpuperm._version import __version__
-from gpuperm.analysis.results import FeatureResult, ModelResult
+from gpuperm.analysis.results import FEATURE_COLUMNS, FeatureResult, Result, feature_summary
 from gpuperm.output.figures.response_view import MOST_RESPONSES
+from gpuperm.output.figures.style import PAGE_WIDTH
 from gpuperm.output.methods import methods_paragraph
-from gpuperm.output.spreadsheet import OWN_COLUMNS
-from gpuperm.spectra import axis_of, intervals, spell
+from gpuperm.output.part import Part
 from gpuperm.wording import counted, in_words
 
-_MOST_LISTED = 8
 _NUMBER_COLUMNS = {
+    "log2_fold_change": "log₂ fold change",
+    "difference": "Difference",
+    "p_marginal": "p",
+    "p_marginal_adjusted": "Adjusted p",
+    "p_adjusted": "Adjusted p of selection",
+    "stability_associated": "Share associated",
+    "stability_selected": "Share selected",
+    "vip": "VIP",
+    "effect": "Correlation",
     "coef": "Coefficient",
     "z": "z",
-    "p_adjusted": "Adjusted p",
-    "p_marginal": "Marginal p",
-    "p_permutation": "Refit p",
-    "effect": "Correlation",
-    "log2_fold_change": "log₂ fold change",
+}
+_BOUNDS = {
+    "p_marginal": "p_marginal_is_bound",
+    "p_marginal_adjusted": "p_marginal_is_bound",
+    "p_adjusted": "p_adjusted_is_bound",
 }
 
 
 def render(
-    features: FeatureResult | None,
-    model: ModelResult | None,
-    *,
+    results: Mapping[str, Result],
+    parts: Sequence[Part],
     table: pd.DataFrame | None,
     drawings: Mapping[str, bytes],
     source: Mapping[str, Any],
@@ -45,17 +52,27 @@ def render(
         lstrip_blocks=True,
     )
     environment.filters.update(base64=_base64, counted=counted, listing=in_words)
-    results = [result for result in (features, model) if result is not None]
+    environment.globals.update(is_wide=_is_wide)
+    features: Any = results.get("features")
+    model: Any = results.get("model")
+    further = [sentence for part in parts for sentence in part.methods]
+    sections = [
+        environment.get_template(part.template).render(drawings=drawings, **part.context)
+        for part in parts
+        if part.template
+    ]
     page = environment.get_template("report.html").render(
         features=features,
         model=model,
-        main=results[0],
-        findings=_findings(features) if features else [],
-        notes=list(dict.fromkeys(note for result in results for note in result.notes)),
-        table=None if table is None or features is None else _columns(table.iloc[features.ranking()]),
+        main=next(iter(results.values())),
+        summary=feature_summary,
+        headlines=[part.headline for part in parts if part.headline],
+        sections=sections,
+        notes=list(dict.fromkeys(note for result in results.values() for note in result.notes)),
+        table=None if table is None else _columns(features, table),
         drawings=drawings,
         most_responses=MOST_RESPONSES,
-        methods=methods_paragraph(features, model, source.get("preparation", ())),
+        methods=methods_paragraph(features, model, source.get("preparation", ()), further),
         source=source,
         version=__version__,
     )
@@ -66,34 +83,14 @@ def _base64(content: bytes) -> str:
     return base64.b64encode(content).decode()
 
 
-def _findings(result: FeatureResult) -> list[dict[str, Any]]:
-    """For each response, the counts, and its strongest selected features or its selected bands."""
-    axis = axis_of(result.features)
-    by_response = (
-        flags.reshape(len(result.features), -1).T for flags in (result.selected, result.associated)
-    )
-    findings = []
-    for place, (response, selected, associated) in enumerate(
-        zip(result.responses, *by_response, strict=True)
-    ):
-        if axis is None:
-            names = result.features[result.ranking(place)[: selected.sum()]].tolist()
-        else:
-            names = [spell(band) for band in intervals(axis, selected)]
-        findings.append(
-            {
-                "response": response,
-                "selected": int(selected.sum()),
-                "associated": int(associated.sum()),
-                "names": names[:_MOST_LISTED],
-                "more": len(names[_MOST_LISTED:]),
-            }
-        )
-    return findings
+def _is_wide(svg: bytes) -> bool:
+    return f'width="{72 * PAGE_WIDTH:g}pt"'.encode() in svg[:1000]
 
 
-def _columns(table: pd.DataFrame) -> dict[str, Any]:
+def _columns(result: FeatureResult, table: pd.DataFrame) -> dict[str, Any]:
     """The table for the page's script. Numbers go in binary, which is quick to open."""
+    rows, n_own = result.ranking(), 1 + result.to_frame().shape[1]
+    table = table.iloc[rows]
     outcome = np.select(
         [table["selected"], table["associated"], table["status"].isin(["tested", "filtered"])],
         ["selected", "associated only", "not associated"],
@@ -103,18 +100,32 @@ def _columns(table: pd.DataFrame) -> dict[str, Any]:
     def texts(title: str, values: pd.Series) -> dict[str, Any]:
         return {"title": title, "texts": values.astype(object).where(values.notna(), "").map(str).tolist()}
 
-    columns = [texts(name.capitalize(), table[name]) for name in ("feature", "response") if name in table]
+    def packed(name: str, kind: str = "<f4") -> str:
+        return _base64(table[name].to_numpy(kind).tobytes())
+
+    columns = [texts("Feature", table["feature"])]
+    if result.labels is not None:
+        columns.append(texts("Peak", pd.Series(result.labels[rows // len(result.responses)])))
+    if "response" in table:
+        columns.append(texts("Class" if result.classes else "Response", table["response"]))
     columns.append({"title": "Outcome", "texts": outcome.tolist(), "name": "outcome"})
-    if (table["higher_in"] != "").any():
+    if result.classes:
         columns.append(texts("Higher in", table["higher_in"]))
-    for name, title in _NUMBER_COLUMNS.items():
-        if table[name].notna().any():
-            columns.append(
-                {"title": title, "name": name, "numbers": _base64(table[name].to_numpy("<f4").tobytes())}
-            )
-            if (bounds := table.get(f"{name}_is_bound")) is not None and name.startswith("p_"):
-                columns[-1]["bounds"] = _base64(bounds.to_numpy(np.uint8).tobytes())
-    columns += [
-        texts(name, table[name]) for name in table if name not in OWN_COLUMNS and table[name].notna().any()
-    ]
+    titles = _NUMBER_COLUMNS | ({} if result.classes else {"difference": "Slope"})
+    if result.settings.get("measured_as") == "log2" and result.classes:
+        del titles["difference"]  # it is the fold change
+    for name in result.classes:
+        titles |= {f"mean_{name}": f"Mean, {name}"}
+    if (result.class_detected < 1).any():
+        titles |= {f"detected_{name}": f"Detected, {name}" for name in result.classes}
+    for name, title in titles.items():
+        if name not in table.columns[:n_own] or table[name].isna().all():
+            continue
+        columns.append({"title": title, "numbers": packed(name)})
+        if name in _BOUNDS:
+            columns[-1]["bounds"] = packed(_BOUNDS[name], "u1")
+        if f"{name}_low" in FEATURE_COLUMNS and table[f"{name}_low"].notna().any():
+            columns[-1]["title"] += f" ({100 * (1 - result.settings['alpha']):g}% CI)"
+            columns[-1]["ends"] = [packed(f"{name}_low"), packed(f"{name}_high")]
+    columns += [texts(name, table[name]) for name in table.columns[n_own:] if table[name].notna().any()]
     return {"columns": columns}

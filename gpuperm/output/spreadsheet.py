@@ -1,34 +1,57 @@
-"""The feature table, and CSV files that a spreadsheet opens without running anything."""
+"""A run's tables, as CSV files that a spreadsheet opens without running anything."""
 
 import re
 
 import numpy as np
 import pandas as pd
 
-from gpuperm.analysis.results import FEATURE_COLUMNS, FeatureResult
+from gpuperm.analysis.results import FeatureResult, ModelResult
 
 # What a spreadsheet would evaluate. A signed number and a lone sign are harmless.
 _FORMULA = re.compile(r"(?![-+](\d*[.,]?\d*|\d*\.?\d+[eE][-+]?\d+)\Z)([\t\r]|\s*[-+=@])")
-OWN_COLUMNS = ("feature", "response", *FEATURE_COLUMNS)
+
+
+def tables(
+    features: FeatureResult | None,
+    model: ModelResult | None,
+    annotations: pd.DataFrame | None = None,
+    metadata: pd.DataFrame | None = None,
+) -> dict[str, pd.DataFrame]:
+    """By the names of their files."""
+    found = {}
+    if features is not None:
+        found["features.csv"] = feature_table(features, annotations)
+        if len(features.classes) > 2:
+            found["overall.csv"] = _followed_by(features.overall(), annotations)
+    if model is not None:
+        if metadata is not None:
+            metadata = metadata.rename(index=str).reindex(model.samples)
+        found["model.csv"] = model.to_frame().reset_index()
+        found["predictions.csv"] = model.predictions_frame().reset_index()
+        found["scores.csv"] = _followed_by(model.scores_frame(), metadata)
+    return found
 
 
 def feature_table(result: FeatureResult, annotations: pd.DataFrame | None = None) -> pd.DataFrame:
     """A `feature` column, the result's columns, then the annotations."""
-    table = result.to_frame().reset_index()
-    if annotations is None:
+    if annotations is not None:
+        annotations = annotations.iloc[np.repeat(np.arange(len(annotations)), len(result.responses))]
+    return _followed_by(result.to_frame(), annotations)
+
+
+def _followed_by(own: pd.DataFrame, described: pd.DataFrame | None) -> pd.DataFrame:
+    """The index and the columns of `own`, then the user's columns, under names that are still free."""
+    table = own.reset_index()
+    if described is None:
         return table
-    if len(annotations) != len(result.features):
-        raise ValueError(
-            f"The annotations have {len(annotations)} rows for {len(result.features)} features. "
-            "Give one row per feature, in order."
-        )
-    rows = np.repeat(np.arange(len(annotations)), len(result.responses))
-    for name, column in annotations.iloc[rows].items():
-        header = str(name)
-        while header in OWN_COLUMNS or header in table:
-            header += "_annotation"
-        table[header] = column.array
-    return table
+    taken = {*table, "response"}
+    headers = []
+    for name in map(str, described):
+        while name in taken:
+            name += "_annotation"
+        taken.add(name)
+        headers.append(name)
+    return pd.concat([table, described.set_axis(headers, axis=1).set_axis(table.index)], axis=1)
 
 
 def to_csv(table: pd.DataFrame) -> bytes:

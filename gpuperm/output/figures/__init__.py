@@ -7,42 +7,66 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from gpuperm.analysis.results import FeatureResult, Result
-from gpuperm.output.figures import features, prediction
-from gpuperm.output.figures.style import house_style, to_files
+from gpuperm.analysis.results import FeatureResult, ModelResult, Result
+from gpuperm.output.figures import effects, features, loadings, prediction, scores
+from gpuperm.output.figures.style import house_style, to_files, wrap_titles
 from gpuperm.spectra import axis_of
 
-__all__ = ["KINDS", "kinds_of", "plot", "to_files"]
+__all__ = ["FEATURE_KINDS", "KINDS", "MODEL_KINDS", "kinds_of", "plot", "to_files"]
 
-KINDS: dict[str, Callable[..., Figure]] = {
-    "coefficients": features.coefficients,
+FEATURE_KINDS: dict[str, Callable[..., Figure]] = {
     "ranked": features.ranked,
+    "coefficients": features.coefficients,
+    "volcano": effects.volcano,
+    "boxes": effects.boxes,
+    "heatmap": effects.heatmap,
     "null": features.null,
+}
+MODEL_KINDS: dict[str, Callable[..., Figure]] = {
     "permutation": prediction.permutation,
     "components": prediction.components,
-    "scores": prediction.scores,
+    "rmsecv": prediction.rmsecv,
+    "scores": scores.scores,
     "roc": prediction.roc,
+    "confusion": prediction.confusion,
     "predictions": prediction.predictions,
-    "s_plot": prediction.s_plot,
+    "vip": loadings.vip,
+    "s_plot": loadings.s_plot,
 }
+KINDS = FEATURE_KINDS | MODEL_KINDS
+
+
+def _offered(result: Result) -> dict[str, bool]:
+    """The figures that can be drawn, the main one first, and whether each is worth saving unasked."""
+    if isinstance(result, FeatureResult):
+        is_spectrum = axis_of(result.features) is not None
+        kinds = dict.fromkeys(["coefficients", "ranked"] if is_spectrum else ["ranked", "coefficients"], True)
+        kinds["volcano"] = not is_spectrum
+        if result.top_values is not None:
+            has_findings = bool(result.n_associated or result.n_selected) and not is_spectrum
+            kinds |= {"boxes": has_findings, "heatmap": has_findings and len(result.classes) > 2}
+        return kinds | ({"null": True} if np.isfinite(result.null_low).any() else {})
+    assert isinstance(result, ModelResult)
+    of_response = ["scores", "roc", "confusion"] if result.classes else ["rmsecv", "scores", "predictions"]
+    kinds = dict.fromkeys(
+        ["permutation", "components", *of_response, *["vip"] * (result.vip is not None)], True
+    )
+    return kinds | {"s_plot": result.settings["model"]["scale"] != "unit"}  # else its points lie on a line
 
 
 def kinds_of(result: Result) -> list[str]:
-    """The figures that `result` has, the main one first."""
-    if not isinstance(result, FeatureResult):
-        return ["permutation", "components", "scores", "roc" if result.classes else "predictions", "s_plot"]
-    kinds = ["ranked", "coefficients"] if axis_of(result.features) is None else ["coefficients", "ranked"]
-    return [*kinds, "null"] if np.isfinite(result.null_low).any() else kinds
+    """The figures that are saved with `result`, the main one first."""
+    return [kind for kind, is_saved in _offered(result).items() if is_saved]
 
 
 def plot(result: Result, kind: str | None = None, **options: Any) -> Figure:
     """Draw one figure of `result`; the main one by default.
 
-    A feature result has ``coefficients`` (options `response`, `xlabel`), ``ranked`` (`response`, `top`) and
-    ``null`` (`feature`, `response`). A model result has ``permutation``, ``components``, ``scores``
-    (`held_out`), ``s_plot``, and ``roc`` for classes or ``predictions`` for numbers.
+    A feature result has ``ranked``, ``coefficients``, ``volcano``, ``boxes``, ``heatmap`` and ``null``. A
+    model result has ``permutation``, ``components``, ``scores``, ``vip`` and ``s_plot``; and ``roc`` and
+    ``confusion`` for classes, or ``rmsecv`` and ``predictions`` for numbers.
     """
-    kinds = kinds_of(result)
+    kinds = list(_offered(result))
     kind = kinds[0] if kind is None else kind
     if kind not in kinds:
         raise ValueError(f"This result has no {kind!r} figure. Choose from {', '.join(kinds)}.")
@@ -53,6 +77,7 @@ def plot(result: Result, kind: str | None = None, **options: Any) -> Figure:
         )
     with house_style():
         figure = KINDS[kind](result, **options)
+        wrap_titles(figure)
         for axes in figure.axes:
             # Later ticks copy the first, which would otherwise be made at drawing time in the user's style.
             axes.xaxis.get_major_ticks(1)

@@ -10,10 +10,20 @@ from gpuperm.output.figures import marks
 from gpuperm.output.figures.response_view import (
     MOST_LABELS,
     ResponseView,
+    column_of,
     views_of,
 )
 from gpuperm.output.figures.spectrum import draw_spectrum
-from gpuperm.output.figures.style import INK, PAGE_WIDTH, PALE, VERMILION, legend_below, panels, short
+from gpuperm.output.figures.style import (
+    INK,
+    PAGE_WIDTH,
+    PALE,
+    VERMILION,
+    legend_below,
+    p_in_words,
+    panels,
+    short,
+)
 from gpuperm.spectra import axis_label, axis_of
 
 _MOST_NAMED_TICKS = 30
@@ -53,7 +63,7 @@ def ranked(result: FeatureResult, *, response: str | None = None, top: int | Non
         low, high = one["null_low"][best], one["null_high"][best]
         axes.hlines(places, low, high, color=PALE, linewidth=5, zorder=0.9, label=one.null_label)
         one.draw_outcomes(axes, one.observed[best], places, best)
-        axes.set_yticks(places, [short(name, 48 if alone else 20) for name in result.features[best]])
+        axes.set_yticks(places, [short(name, 48 if alone else 20) for name in result.shown_names[best]])
         axes.set(xlabel=one.quantity, ylim=(len(best) - 0.4, -0.6), axisbelow=True)
         axes.set_title(one.title, loc="left" if alone else "right")
         axes.xaxis.set_major_locator(MaxNLocator(7 if alone else 4, steps=[1, 2, 5, 10]))
@@ -73,7 +83,7 @@ def null(result: FeatureResult, *, feature: str | int | None = None, response: s
         )
     one = max(candidates, key=lambda one: one["selected"].sum())
     tested = np.isfinite(one["null_low"])
-    column = next(j for j in one.order() if tested[j]) if feature is None else _column_of(result, feature)
+    column = next(j for j in one.order() if tested[j]) if feature is None else column_of(result, feature)
     if not tested[column]:
         raise ValueError(
             f"Feature '{result.features[column]}' has no null distribution for {one.name}: its status "
@@ -88,25 +98,16 @@ def null(result: FeatureResult, *, feature: str | int | None = None, response: s
         interval, 0, 1, transform=height, color=INK, linewidth=0.7, linestyle="--", label=one.null_label
     )
     axes.axvline(one.observed[column], color=VERMILION, linewidth=1.6, label="Observed")
-    relation = "≤" if one["p_adjusted_is_bound"][column] else "="
+    p_value = p_in_words(one["p_adjusted"][column], one["p_adjusted_is_bound"][column])
     axes.set(
-        title=f"{short(result.features[column], 28)} ({one.name})\n"
-        f"z = {one['z'][column]:.3g}, adjusted p {relation} {one['p_adjusted'][column]:.2g}",
+        title=f"{short(result.shown_names[column], 32)}\n"
+        f"{f'{short(one.name, 10)}: ' * (len(result.responses) > 1)}z = {one['z'][column]:.3g}, adjusted {p_value}",
         xlabel=one.quantity,
         ylabel="Share of refits (%)",
     )
     axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
     legend_below(figure)
     return figure
-
-
-def _column_of(result: FeatureResult, feature: str | int) -> int:
-    named = np.flatnonzero(result.features.astype(str) == str(feature))
-    if len(named):
-        return int(named[0])
-    if isinstance(feature, int | np.integer) and 0 <= feature < len(result.features):
-        return int(feature)
-    raise ValueError(f"There is no feature {feature!r}. Give one of result.features, or its position.")
 
 
 def _histogram(quantiles: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -117,7 +118,7 @@ def _histogram(quantiles: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _draw_columns(axes: Axes, one: ResponseView) -> None:
-    names, values = one.result.features, one.observed
+    names, values = one.result.shown_names, one.observed
     positions = np.arange(1, len(names) + 1)
     width = float(np.clip(300 / len(names), 0.6, 7))
     low, high = one["null_low"], one["null_high"]

@@ -1,6 +1,7 @@
-"""The figures of a model test."""
+"""The figures of how well a model predicts."""
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
@@ -8,18 +9,22 @@ from gpuperm.analysis.results import ModelResult
 from gpuperm.output.figures import marks
 from gpuperm.output.figures.style import (
     BLUE,
+    COLUMN_WIDTH,
     GREY,
     INK,
+    MOST_KEYS,
+    PAGE_WIDTH,
     PALE,
     VERMILION,
     class_look,
     legend_below,
+    p_in_words,
     panels,
     short,
+    slant,
 )
 
 _MOST_PANELS = 6
-_LABELS_PER_END = 4
 
 
 def permutation(result: ModelResult) -> Figure:
@@ -51,7 +56,7 @@ def permutation(result: ModelResult) -> Figure:
     histogram.axvline(result.q2, color=VERMILION, linewidth=1.6, label="Observed Q²")
     below = int((result.null_q2 < floor).sum())
     histogram.set(
-        title=f"Q² against chance: p {result.relation(result.p_q2).replace('<=', '≤')} {result.p_q2:.2g}",
+        title=f"Q² against chance: {p_in_words(result.p_q2, result.relation(result.p_q2) != '=')}",
         xlabel="Q²" + (f" (the first bar includes {below:,} lower)" if below else ""),
         ylabel="Permutations",
     )
@@ -65,64 +70,82 @@ def components(result: ModelResult) -> Figure:
     marks.zero_line(axes)
     axes.plot(result.curve_components, result.curve_r2y, "s-", color=BLUE, markersize=4, label="R²Y")
     axes.plot(result.curve_components, result.curve_q2, "o-", color=VERMILION, markersize=4, label="Q²")
-    used = result.n_components + result.n_orthogonal
-    axes.axvline(used, color=INK, linewidth=0.7, linestyle="--", zorder=1, label="This model")
-    axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
-    axes.set(title="Fit and prediction", xlabel="Components, predictive and orthogonal", ylabel="R²Y and Q²")
+    _along_components(axes, result)
+    axes.set(title="Fit and prediction", ylabel="R²Y and Q²")
     legend_below(figure)
     return figure
 
 
-def scores(result: ModelResult, *, held_out: bool = True) -> Figure:
-    """Each sample's scores when it was held out. Fitted scores separate the classes even in pure noise."""
-    values = result.cv_scores if held_out else result.scores
-    names = [name[:1].upper() + name[1:] for name in result.score_names]
-    across = values[:, 0]
-    up = values[:, 1] if values.shape[1] > 1 else np.arange(1, len(values) + 1)
+def rmsecv(result: ModelResult) -> Figure:
+    """The error of prediction against the number of components. It still falls where Q² looks flat."""
     figure, (axes,) = panels()
-    marks.zero_line(axes, vertical=True)
-    if values.shape[1] > 1:
-        marks.zero_line(axes)
-    axes.set(
-        title="Cross-validated scores" if held_out else "Fitted scores",
-        xlabel=names[0],
-        ylabel=names[1] if values.shape[1] > 1 else "Sample, in input order",
-    )
-    size = 1.1 * marks.dot_size(len(values))
-    if not result.classes:
-        cloud = axes.scatter(across, up, s=size**2, c=result.y[:, 0], cmap="viridis", linewidths=0, zorder=2)
-        cloud.set_rasterized(len(values) > marks.MOST_VECTOR_POINTS)
-        figure.colorbar(cloud, label=short(result.responses[0]), aspect=30)
-        return figure
-    labels = result.y[:, 0] if len(result.classes) == 2 else result.y.argmax(axis=1)
-    for index in range(len(result.classes)):
-        (colour, marker, _), members = class_look(index), labels == index
-        marks.dots(axes, across[members], up[members], size=size, color=colour, marker=marker, alpha=0.85)
-    names = [short(name, 14) for name in result.classes]
-    entries = list(zip(names, axes.lines[-len(names) :], strict=True))
-    legend_below(figure, entries, columns=4 if max(map(len, names)) < 8 else 2)
+    errors = result.curve_rmsecv
+    axes.plot(result.curve_components, errors, "o-", color=VERMILION, markersize=4, label="RMSECV")
+    _along_components(axes, result)
+    unit = short(result.responses[0], 24) if len(result.responses) == 1 else "all responses together"
+    axes.set(title="Error of prediction", ylabel=f"RMSECV, {unit}", ylim=(0, 1.06 * errors.max() or 1))
+    legend_below(figure)
     return figure
+
+
+def _along_components(axes: Axes, result: ModelResult) -> None:
+    used = result.n_components + result.n_orthogonal
+    axes.axvline(used, color=INK, linewidth=0.7, linestyle="--", zorder=1, label="This model")
+    axes.xaxis.set_major_locator(MaxNLocator(8, integer=True, min_n_ticks=1, steps=[1, 2, 5, 10]))
+    axes.set_xlabel(
+        "Components" + ", predictive and orthogonal" * ("n_orthogonal" in result.settings["model"])
+    )
 
 
 def roc(result: ModelResult) -> Figure:
     """The ROC curve of the held-out predictions; with several classes, each against the rest."""
-    from sklearn.metrics import roc_curve  # slow to import, and loading a result does not need it
-
     figure, (axes,) = panels()
     axes.plot([0, 1], [0, 1], color=GREY, linewidth=0.5)
     names = result.classes[1:] if len(result.classes) == 2 else result.classes
     for index in range(len(names)):
         colour, _, dashes = class_look(index)
-        axes.plot(*roc_curve(result.y[:, index], result.cv_predictions[:, index])[:2], dashes, color=colour)
+        rates = _error_rates(result.y[:, index], result.cv_predictions[:, index])
+        axes.plot(*rates, dashes, color=colour, clip_on=False)
     rival = short(result.classes[0], 14) if len(names) == 1 else "rest"
-    axes.legend(axes.lines[1:], [f"{short(name, 14)} against {rival}" for name in names], loc="lower right")
+    if len(names) <= MOST_KEYS:
+        keys = [f"{short(name, 14)} against {rival}" for name in names]
+        axes.legend(axes.lines[1:], keys, loc="lower right")
     axes.set(
-        title=f"Cross-validated AUROC = {result.auroc:.3f}, p = {result.p_auroc:.2g}",
+        title=f"Cross-validated ROC\n{result.auroc_in_words}",
         xlabel="False positive rate",
         ylabel="True positive rate",
         xlim=(-0.02, 1.02),
         ylim=(-0.02, 1.02),
     )
+    return figure
+
+
+def _error_rates(is_member: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    """The false and the true positive rate above each distinct score."""
+    places = np.unique(-scores, return_inverse=True)[1] + 1
+    counts = np.cumsum([np.bincount(places, weights) for weights in (1 - is_member, is_member)], axis=1)
+    return counts / counts[:, -1:]
+
+
+def confusion(result: ModelResult) -> Figure:
+    """How many samples of each class were taken for each class when held out, shaded by their share."""
+    counts, n_classes = np.asarray(result.confusion), len(result.classes)
+    shares = counts / counts.sum(axis=1, keepdims=True)
+    figure, (axes,) = panels(size=(COLUMN_WIDTH, 3.2) if n_classes <= MOST_KEYS else (PAGE_WIDTH, 6.6))
+    axes.pcolormesh(shares, cmap="Blues", vmin=0, vmax=1, edgecolors="white", linewidth=0.5)
+    size = min(9, 220 / n_classes)
+    for (row, column), count in np.ndenumerate(counts):
+        if count or n_classes <= MOST_KEYS:
+            colour = "white" if shares[row, column] > 0.55 else INK
+            axes.text(
+                column + 0.5, row + 0.5, f"{count:,}", color=colour, size=size, ha="center", va="center"
+            )
+    names, places = [short(name, 14) for name in result.classes], np.arange(n_classes) + 0.5
+    axes.set_xticks(places, names, **slant(names, 0.65 * figure.get_figwidth()))
+    axes.set_yticks(places, names)
+    axes.set(title="Classes when held out", xlabel="Predicted", ylabel="True", ylim=(n_classes, 0))
+    axes.tick_params(length=0, labelsize=min(8, 1.5 * size))
+    axes.spines[:].set_visible(False)
     return figure
 
 
@@ -139,25 +162,4 @@ def predictions(result: ModelResult) -> Figure:
     grid[0].set_title(
         "Cross-validated predictions" + (f", RMSECV = {result.rmsecv:.3g}" if len(grid) == 1 else "")
     )
-    return figure
-
-
-def s_plot(result: ModelResult) -> Figure:
-    """Each feature's covariance and correlation with the leading score, with the extremes named."""
-    covariance, correlation = result.score_covariance, result.score_correlation
-    figure, (axes,) = panels()
-    marks.zero_line(axes)
-    marks.zero_line(axes, vertical=True)
-    marks.dots(axes, covariance, correlation, size=marks.dot_size(len(covariance)), color=BLUE, alpha=0.6)
-    axes.set(
-        title="S-plot",
-        xlabel="Covariance with the predictive score",
-        ylabel="Correlation with the predictive score",
-        ylim=(-1.08, 1.08),
-    )
-    reach = np.nan_to_num(covariance * np.abs(correlation))
-    order = np.argsort(-np.abs(reach), kind="stable")
-    ends = np.concatenate([order[sign * reach[order] > 0][:_LABELS_PER_END] for sign in (1, -1)])
-    labels = [(covariance[j], correlation[j], short(result.features[j], 26)) for j in ends]
-    marks.name_points(axes, labels, avoid=(covariance, correlation))
     return figure

@@ -48,7 +48,7 @@ class ResponseView:
 
     @property
     def title(self) -> str:
-        return f"{self.name}: {self['selected'].sum():,} selected, {self['associated'].sum():,} associated"
+        return f"{self.name}: {self['associated'].sum():,} associated, {self['selected'].sum():,} selected"
 
     @property
     def null_label(self) -> str:
@@ -69,16 +69,27 @@ class ResponseView:
         draw_selected(axes, x[selected], y[selected], max(size, 3))
 
 
-def views_of(result: FeatureResult, response: str | None) -> list[ResponseView]:
-    """The response asked for; otherwise all, or as many as fit of those with the most selections."""
+def views_of(
+    result: FeatureResult, response: str | None, most: int | None = MOST_RESPONSES
+) -> list[ResponseView]:
+    """The response asked for; otherwise all, or as many as fit of those with the most findings."""
     if response is not None:
         if str(response) not in result.responses:
             raise ValueError(f"There is no response {response!r}. Choose from {', '.join(result.responses)}.")
         return [ResponseView(result, result.responses.index(str(response)))]
-    counts = result.selected.reshape(len(result.features), -1).sum(axis=0)
-    return [
-        ResponseView(result, index) for index in sorted(np.argsort(-counts, kind="stable")[:MOST_RESPONSES])
-    ]
+    counts = (result.selected | result.associated).reshape(len(result.features), -1).sum(axis=0)
+    return [ResponseView(result, index) for index in sorted(np.argsort(-counts, kind="stable")[:most])]
+
+
+def column_of(result: FeatureResult, feature: str | int) -> int:
+    named = np.flatnonzero(
+        (result.features.astype(str) == str(feature)) | (result.shown_names == str(feature))
+    )
+    if len(named):
+        return int(named[0])
+    if isinstance(feature, int | np.integer) and 0 <= feature < len(result.features):
+        return int(feature)
+    raise ValueError(f"There is no feature {feature!r}. Give one of result.features, or its position.")
 
 
 def draw_selected(axes: Axes, x: np.ndarray, y: np.ndarray, size: float) -> None:

@@ -2,6 +2,7 @@
 
 import io
 import math
+import textwrap
 import warnings
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
@@ -23,8 +24,13 @@ _CLASS_COLOURS = (BLUE, VERMILION, GREEN, PURPLE, ORANGE, SKY, INK)
 _CLASS_MARKERS = "os^DvP"
 _CLASS_DASHES = ("-", "--", "-.", ":")
 
+MOST_KEYS = 8
+"""More classes than this crowd a column-wide figure."""
+
 # A journal's page and column, in inches.
 PAGE_WIDTH, COLUMN_WIDTH = 7.0, 3.5
+
+_AXIS_INCHES, _LETTERS_PER_INCH = 0.7, 16
 
 # Each glyph comes from the first installed font that has it.
 _FONTS = (
@@ -97,6 +103,33 @@ def legend_below(
         key.set_markersize(4.5)
         if same_color(key.get_color(), PALE):
             key.set_linewidth(5)
+
+
+def wrap_titles(figure: Figure) -> None:
+    """Break the titles that are wider than their panels, for which the layout makes no room."""
+    for axes in figure.axes:
+        if (place := axes.get_subplotspec()) is None:
+            continue
+        inches = figure.get_figwidth() * len(place.colspan) / place.get_gridspec().ncols - _AXIS_INCHES
+        for side in ("left", "right"):
+            if (title := axes.get_title(side)) and "\n" not in title:
+                axes.set_title(textwrap.fill(title, max(int(inches * _LETTERS_PER_INCH), 24)), loc=side)
+
+
+def slant(names: Sequence[str], inches: float) -> dict[str, Any]:
+    """How to write tick labels that must share that width."""
+    if len(names) * (1 + max(map(len, names))) <= inches * _LETTERS_PER_INCH:
+        return {}
+    return {
+        "rotation": 45 if len(names) < 6 * inches else 90,
+        "ha": "right",
+        "va": "center",
+        "rotation_mode": "anchor",
+    }
+
+
+def p_in_words(p_value: float, is_bound: bool) -> str:
+    return f"p {'≤' if is_bound else '='} {p_value:.2g}"
 
 
 def class_look(index: int) -> tuple[str, str, str]:

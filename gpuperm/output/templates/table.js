@@ -9,9 +9,11 @@ function bytesOf(base64) {
   return new Uint8Array(text.length).map((_, index) => text.charCodeAt(index));
 }
 
+const numbersOf = (base64) => new Float32Array(bytesOf(base64).buffer);
 const columns = data.columns.map((column) => ({
   ...column,
-  values: column.texts ?? new Float32Array(bytesOf(column.numbers).buffer),
+  values: column.texts ?? numbersOf(column.numbers),
+  ends: (column.ends ?? []).map(numbersOf),
   isBound: bytesOf(column.bounds ?? ""),
 }));
 const outcomes = columns.find((column) => column.name === "outcome").values;
@@ -21,12 +23,19 @@ let sorted = strongestFirst;
 let matching = sorted;
 let first = 0;
 
+function digits(value) {
+  const size = Math.abs(value);
+  if (size !== 0 && (size < 1e-4 || size >= 999500)) return value.toExponential(2);
+  return size < 999.5 ? value.toPrecision(3) : String(Number(value.toPrecision(3)));
+}
+
 function cellText(column, row) {
   const value = column.values[row];
   if (column.texts) return value;
   if (Number.isNaN(value)) return "";
-  const digits = value !== 0 && Math.abs(value) < 1e-4 ? value.toExponential(2) : value.toPrecision(3);
-  return (column.isBound[row] ? "≤ " : "") + digits;
+  const ends = column.ends.map((end) => end[row]).filter(Number.isFinite);
+  const interval = ends.length ? ` (${ends.map(digits).join(" to ")})` : "";
+  return (column.isBound[row] ? "≤ " : "") + digits(value) + interval;
 }
 
 function show() {
