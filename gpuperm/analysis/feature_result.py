@@ -16,17 +16,19 @@ from gpuperm.data.design import Design
 from gpuperm.data.fold_changes import UNKNOWN_SCALE, known_scale
 from gpuperm.data.permutations import resolution_sentence
 from gpuperm.options import FeatureOptions
-from gpuperm.resampling.corrections import adjust, fewest_together
-from gpuperm.resampling.counting import Tally
-from gpuperm.resampling.decisions import MARGINAL_EXCEEDANCES, REFIT_EXCEEDANCES, Decisions
+from gpuperm.resampling.corrections import fewest_together
+from gpuperm.resampling.decisions import MARGINAL_EXCEEDANCES, REFIT_EXCEEDANCES, Counter, Decisions
 from gpuperm_kernels.columns import transposed_times
 
 
 def counted_settings(fitted: FeatureModel, options: FeatureOptions) -> dict[str, Any]:
     """The settings on which the counts depend."""
     settings = {"model": fitted.specification.described(), **asdict(options), "statistic": fitted.statistic}
-    del settings["measured_as"], settings["positive_class"]
-    return settings
+    return {
+        name: settings[name]
+        for name in settings
+        if name not in ("measured_as", "positive_class", "stability")
+    }
 
 
 def feature_result(
@@ -34,18 +36,12 @@ def feature_result(
     design: Design,
     fitted: FeatureModel,
     options: FeatureOptions,
-    marginal: Tally,
+    marginal: Counter,
     refit: RefitTest,
     decisions: Decisions,
     chose_counts: bool,
 ) -> FeatureResult:
-    matrix, response, history, run, tally = (
-        fitted.matrix,
-        dataset.response,
-        dataset.history,
-        marginal.run,
-        refit.tally,
-    )
+    matrix, response, history, run = fitted.matrix, dataset.response, dataset.history, marginal.run
     n_responses = len(response.names)
 
     def spread(values: np.ndarray, elsewhere: Any = np.nan) -> np.ndarray:
@@ -69,50 +65,44 @@ def feature_result(
         name: spread(values) for name, values in effects(dataset, design, fitted, options, scale).items()
     }
 
-    tested, (null_mean, null_sd) = np.where(decisions.passed, 1.0, np.nan), tally.moments()
-    z = tested * (refit.statistic - null_mean) / null_sd
-    quantiles = tally.state["quantiles"] * (tested * refit.scale)[..., None]
-    refit_is_bound, draws = tally.is_bound & decisions.passed, tally.draws * decisions.passed.any(axis=1)
-    is_exact = bool(
-        marginal.draw_limits.n_arrangements.all() and tally.draw_limits.n_arrangements[tally.draws > 0].all()
-    )
+    tested, nulls = np.where(decisions.passed, 1.0, np.nan), refit.nulls(marginal, decisions.passed)
+    refit_is_bound = decisions.permutation.is_bound & decisions.passed
     plain = fitted.observed.plain_factorization
     twins = near_copies(
         plain.vectors * plain.singular_values, len(matrix.usable), design.groups[design.unit_starts]
     )
     exceedances = {"refit": REFIT_EXCEEDANCES, "marginal": MARGINAL_EXCEEDANCES}
-    assert decisions.adjusted_is_bound is not None
     result = FeatureResult(
         coef=spread(refit.coef, 0),
         statistic=spread(tested * refit.statistic),
-        z=spread(z),
-        p_marginal=spread(marginal.p_values),
-        p_permutation=spread(tested * tally.p_values),
+        z=spread(nulls.z),
+        p_marginal=spread(decisions.marginal.values),
+        p_permutation=spread(tested * decisions.permutation.values),
         p_value=spread(decisions.p_value),
         p_adjusted=spread(decisions.p_adjusted),
-        p_marginal_adjusted=spread(adjust(marginal.p_values, options.correction)),
-        p_marginal_error=spread(np.full(z.shape, np.nan)),
-        p_permutation_error=spread(np.full(z.shape, np.nan)),
+        p_marginal_adjusted=spread(decisions.p_marginal_adjusted),
+        p_marginal_error=spread(decisions.marginal.errors),
+        p_permutation_error=spread(tested * decisions.permutation.errors),
         associated=spread(decisions.associated, False),
         selected=spread(decisions.selected, False),
-        null_low=spread(quantiles[..., -2]),
-        null_high=spread(quantiles[..., -1]),
-        null_quantiles=spread(quantiles[..., :-2]),
-        p_is_bound=spread(marginal.is_bound | refit_is_bound | decisions.adjusted_is_bound, False),
-        p_marginal_is_bound=spread(marginal.is_bound, False),
+        null_low=spread(nulls.quantiles[..., -2]),
+        null_high=spread(nulls.quantiles[..., -1]),
+        null_quantiles=spread(nulls.quantiles[..., :-2]),
+        p_is_bound=spread(decisions.marginal.is_bound | refit_is_bound | decisions.adjusted_is_bound, False),
+        p_marginal_is_bound=spread(decisions.marginal.is_bound, False),
         p_permutation_is_bound=spread(refit_is_bound, False),
         p_adjusted_is_bound=spread(decisions.adjusted_is_bound, False),
-        p_approx=spread(2 * ndtr(-np.abs(z))),
+        p_approx=spread(2 * ndtr(-np.abs(nulls.z))),
         effect=spread(products / matrix.lengths[:, None]),
         **sizes,
         n_missing=per_feature(n_missing),
-        n_permutations=spread(tally.draws[:, None] * decisions.passed, 0),
+        n_permutations=spread(nulls.n_permutations, 0),
         status=np.where(spread(~decisions.passed, False), "filtered", per_feature(status)),
         features=dataset.features,
         responses=response.names,
         classes=response.classes,
         n_samples=len(design.rows),
-        n_refits=refit.null.count_refits(draws) if draws.any() else 0,
+        n_refits=nulls.n_refits,
         seed=run.seed,
         settings={
             **counted_settings(fitted, options),
@@ -122,7 +112,7 @@ def feature_result(
             "measured_as": scale,
             "unequal_spread": bool(np.any(marginal.floors)),
             "n_permutations": options.count or "auto",
-            "exact": is_exact,
+            "exact": nulls.is_exact,
             "stopping_exceedances": exceedances if options.count is None else None,
             "imputation": matrix.imputation,
             "backend": run.workers.name,
@@ -132,7 +122,7 @@ def feature_result(
             *dataset.notes,
             *design.notes,
             *near_copies_note(design.per_unit(dataset.names)[twins]),
-            *_resolution_note(fitted.responses, design, options, is_exact, decisions.p_value.size),
+            *_resolution_note(fitted.responses, design, options, nulls.is_exact, decisions.p_value.size),
             *[UNKNOWN_SCALE] * (bool(response.classes) and scale is None),
         ),
     )

@@ -47,7 +47,7 @@ class Slopes:
         self.moments = np.concatenate(moments).reshape(len(self.values), -1, 3)
 
     def margins(self, alpha: float, of_slope: np.ndarray, of_mean: np.ndarray | float = 0.0) -> np.ndarray:
-        """Half the interval's width for `of_slope` times the slope plus `of_mean` times the feature's mean."""
+        """Half the interval's width for `of_slope` times the slope plus `of_mean` times the mean."""
         each = np.broadcast_to(of_mean / self.n_samples, of_slope.shape)
         terms = np.column_stack([each**2, 2 * each * of_slope, of_slope**2])
         parts = np.maximum(np.einsum("fck,fk->fc", self.moments, terms), 0)

@@ -9,6 +9,7 @@ from gpuperm._version import __version__
 from gpuperm.analysis.results import CORRECTION_NAMES, FeatureResult, ModelResult, Result
 from gpuperm.analysis.results.feature_summary import adjusted_for
 from gpuperm.data.response import interaction_factors
+from gpuperm.data.subsamples import ONE_OUT_OF
 from gpuperm.models.statistics import statistic_named
 from gpuperm.wording import counted, in_words
 
@@ -37,7 +38,7 @@ def methods_paragraph(
     preparation: Sequence[str] = (),
     further: Sequence[str] = (),
 ) -> str:
-    """Describe one or both tests of a data set, between the sentences of `preparation` and the `further` ones."""
+    """Describe one or both tests of a data set, between the sentences of `preparation` and `further`."""
     seeds = list(dict.fromkeys(str(result.seed) for result in (model, features) if result is not None))
     if not seeds:
         raise ValueError("There is nothing to describe. Give a feature result, a model result, or both.")
@@ -135,8 +136,8 @@ def _model_test(result: ModelResult) -> Iterator[str]:
     if "covariates" in settings and (terms := adjusted_for(result)):  # earlier results were not adjusted
         paired = " (multilevel PLS)" if settings["grouping"] == "within" else ""
         yield (
-            f"Features and response were adjusted for {in_words(terms)} within each training set{paired}, the "
-            "response's residuals were permuted, and Q² is the share of the variation that this left."
+            f"Features and response were adjusted for {in_words(terms)} within each training set{paired}, "
+            "the response's residuals were permuted, and Q² is the share of the variation that this left."
         )
     if "auto" in (settings["model"].get("n_components"), settings["model"].get("n_orthogonal")):
         how = "an inner cross-validation of each training set" if settings["nested"] else "cross-validation"
@@ -204,15 +205,17 @@ def _effects(result: FeatureResult) -> Iterator[str]:
         elif result.classes and not adjusted_for(result):
             method = "Welch's method"
         effects = "differences of class means" if result.classes else "slopes"
-        yield f"The {100 * (1 - settings['alpha']):g}% confidence intervals of {effects} are from {method}, uncorrected."
+        level = f"{100 * (1 - settings['alpha']):g}%"
+        yield f"The {level} confidence intervals of {effects} are from {method}, uncorrected."
     if np.isfinite(result.log2_fold_change_low).any():
         is_linear = settings["measured_as"] == "linear"
         means = "arithmetic means, with intervals by the delta method" if is_linear else "geometric means"
         yield f"Fold changes are ratios of {means}."
     if len(result.classes) > 2:
-        yield "Each class was set against the rest, and a feature's overall p-value joined these by Simes's rule."
+        yield "Each class was set against the rest, and Simes's rule joined these into an overall p-value."
     if n_subsamples := settings.get("stability"):
-        yield f"Stability is the share of {counted(n_subsamples, 'random 80% subsample')} in which a feature was found again."
+        subsamples = counted(n_subsamples, f"random {1 - 1 / ONE_OUT_OF:.0%} subsample")
+        yield f"Stability is the share of {subsamples} in which the whole test found a feature again."
 
 
 def _null(settings: dict[str, Any], is_classes: bool) -> str:

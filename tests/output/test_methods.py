@@ -19,7 +19,7 @@ def test_both_tests_share_their_common_sentences():
         "2 repeats",
         "99 random permutations",
         "chosen again in every permutation",
-        "The feature test's model was direct orthogonal signal correction",
+        "Features were tested in direct orthogonal signal correction",
         "left out 1 feature with constant",
         "Besag-Clifford",
         f"{feature_result().n_refits:,} refits",
@@ -45,9 +45,9 @@ def test_both_tests_share_their_common_sentences():
         ({"model": OPLS}, "1 predictive and 2 orthogonal components", "None"),
         ({"model": PLS}, "Pareto-scaled", "unit variance"),
         ({"imputation": "half_min"}, "half the feature's smallest", "median"),
-        ({"n_blocks": 3}, "within 3 blocks", "groups"),
-        ({"n_groups": 12, "grouping": "whole"}, "used group means", "centred within"),
-        ({"n_groups": 12, "grouping": "within"}, "centred within groups", "group means"),
+        ({"n_blocks": 3}, "within block (3 levels)", "groups"),
+        ({"n_groups": 12, "grouping": "whole"}, "used group means", "within each"),
+        ({"n_groups": 12, "grouping": "within"}, "only within each group (12 levels)", "group means"),
     ],
 )
 def test_the_feature_test_is_described_from_its_settings(settings, said, unsaid):

@@ -56,13 +56,13 @@ class FeatureResult(Result):
     statistic
         The observed value of the statistic that was tested.
     z
-        (statistic - null mean) / null SD. Rank by this: strong hits tie on their p-values.
+        (statistic - null mean) / null SD.
     p_marginal, p_permutation, p_value, p_adjusted
         The marginal test, the refit test, the larger of the two, and that after correction.
     p_marginal_adjusted
         `p_marginal` after correction, which decides `associated`.
     p_marginal_error, p_permutation_error
-        The standard error of log10 p.
+        The standard error of log10 p: 0 where it is exact, and NaN where it is only a bound.
     associated, selected
         Whether the marginal test alone, and `p_value`, pass the correction.
     null_low, null_high
@@ -70,8 +70,8 @@ class FeatureResult(Result):
     null_quantiles
         The null on the same scale, at equally spaced levels from 0 to 1 along a last axis.
     p_is_bound, p_marginal_is_bound, p_permutation_is_bound, p_adjusted_is_bound
-        Whether any of the feature's p-values is only an upper bound, and which. Drawing stops once a
-        feature is decided, so the true value can be far smaller.
+        Whether any of the feature's p-values is only an upper bound, and which. The true value can
+        then be far smaller.
     p_approx
         The two-sided normal tail of `z`. It never decides selection.
     effect
@@ -83,7 +83,7 @@ class FeatureResult(Result):
         The log ratio of those means (geometric ones, if X holds logarithms), with its interval. It is NaN
         unless the scale of X is known.
     class_means, class_detected
-        Features x classes: the adjusted means, and the share of samples with a value that is not missing or 0.
+        Features x classes: the adjusted means, and the share of values that are neither missing nor 0.
     vip
         Variable importance in projection. It describes a model, and is not a test.
     stability_associated, stability_selected

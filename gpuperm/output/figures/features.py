@@ -98,10 +98,11 @@ def null(result: FeatureResult, *, feature: str | int | None = None, response: s
         interval, 0, 1, transform=height, color=INK, linewidth=0.7, linestyle="--", label=one.null_label
     )
     axes.axvline(one.observed[column], color=VERMILION, linewidth=1.6, label="Observed")
+    which = f"{short(one.name, 10)}: " * (len(result.responses) > 1)
     p_value = p_in_words(one["p_adjusted"][column], one["p_adjusted_is_bound"][column])
     axes.set(
         title=f"{short(result.shown_names[column], 32)}\n"
-        f"{f'{short(one.name, 10)}: ' * (len(result.responses) > 1)}z = {one['z'][column]:.3g}, adjusted {p_value}",
+        f"{which}z = {one['z'][column]:.3g}, adjusted {p_value}",
         xlabel=one.quantity,
         ylabel="Share of refits (%)",
     )

@@ -76,8 +76,9 @@ def _per_sample(values: Any, samples: np.ndarray) -> pd.Series:
     if isinstance(values, pd.Series) and not values.index.map(str).equals(pd.Index(samples)):
         values = values.rename(index=str)
         if len(absent := pd.Index(samples).difference(values.index)) or values.index.has_duplicates:
+            fault = f"lacks {some(absent)}" if len(absent) else "repeats one"
             raise ValueError(
-                f"color_by is joined to the samples by name, and {f'lacks {some(absent)}' if len(absent) else 'repeats one'}. "
+                f"color_by is joined to the samples by name, and {fault}. "
                 "To match by position, pass color_by.to_numpy()."
             )
         values = values.loc[samples]
@@ -120,7 +121,9 @@ def _ellipse(points: np.ndarray) -> np.ndarray:
 def _draw_amounts(axes: Axes, points: np.ndarray, amounts: pd.Series) -> None:
     size = 1.1 * marks.dot_size(len(points))
     marks.dots(axes, *points[amounts.isna()].T, size=size, color=GREY, marker="x", markeredgewidth=0.6)
-    cloud = axes.scatter(*points.T, s=size**2, c=amounts, cmap="viridis", linewidths=0, zorder=2)
+    cloud = axes.scatter(
+        points[:, 0], points[:, 1], s=size**2, c=amounts, cmap="viridis", linewidths=0, zorder=2
+    )
     cloud.set_rasterized(len(points) > marks.MOST_VECTOR_POINTS)
     axes.figure.colorbar(cloud, label=short(amounts.name), aspect=30)
 
