@@ -30,7 +30,7 @@ def subsample_rows(dataset: Dataset, design: Design, count: int, seed: int) -> I
     holds = np.zeros((n_units, max(n_classes, 1)))
     holds[units, tie_codes(y) if n_classes else 0] = 1
     kinds, block_of = tie_codes(holds), blocks[np.unique(units, return_index=True)[1]]
-    can_go = ~holds[:, holds.sum(axis=0) <= FEWEST_IN_CLASS].any(axis=1)
+    can_go = holds @ (holds.sum(axis=0) <= FEWEST_IN_CLASS) == 0
     random = np.random.default_rng([seed, ONE_OUT_OF])
     for _ in range(count):
         # Every fifth unit of a list that is sorted by class, then by block, and shuffled within those.
