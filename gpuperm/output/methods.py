@@ -171,7 +171,7 @@ def _feature_test(result: FeatureResult) -> Iterator[str]:
         yield "Their residuals were permuted, and adjusted again (Freedman and Lane, 1983)."
     if settings.get("chose_counts"):
         yield "Its numbers of components were chosen once, by 7-fold cross-validation."
-    yield _null(settings, bool(result.classes))
+    yield _null(result)
     if settings.get("unequal_spread"):
         yield (
             "Because the classes differed in spread, a marginal p-value below 0.01 was raised, where it was "
@@ -218,7 +218,8 @@ def _effects(result: FeatureResult) -> Iterator[str]:
         yield f"Stability is the share of {subsamples} in which the whole test found a feature again."
 
 
-def _null(settings: dict[str, Any], is_classes: bool) -> str:
+def _null(result: FeatureResult) -> str:
+    settings = result.settings
     tested = statistic_named(settings["statistic"])
     statistic, refit = tested.label, "refitting the model"
     if settings["model"].get("n_orthogonal"):
@@ -229,11 +230,11 @@ def _null(settings: dict[str, Any], is_classes: bool) -> str:
     moved = "that feature alone"
     if settings["null"] == "subset":
         moved = f"random subsets of {100 * settings['subset_fraction']:g}% of those features"
-    marginal = (
-        "difference of class means (Welch's t)"
-        if is_classes
-        else "slope on the response (with its HC2 standard error)"
-    )
+    marginal = "slope on the response (with its HC2 standard error)"
+    if result.classes and adjusted_for(result):
+        marginal = "adjusted difference of class means (with its HC2 standard error)"
+    elif result.classes:
+        marginal = "difference of class means (Welch's t)"
     if settings.get("equal_variance", True):
         marginal = "covariance with the response"
     return (

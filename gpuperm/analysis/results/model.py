@@ -153,8 +153,8 @@ class ModelResult(Result):
             return None
         terms = in_words(self.settings["covariates"] + self.settings["blocks"])
         return (
-            f"Without any feature, {terms} gave Q² = {self.q2_covariates:.3f}. The model's Q² is its share "
-            "of what that leaves unexplained."
+            f"The design alone ({terms}) gave Q² = {self.q2_covariates:.3f}. The model's Q² is its share "
+            "of what the design leaves unexplained."
         )
 
     @property
