@@ -151,8 +151,8 @@ def test_gaps_and_zeros_are_not_detected(steps):
 @pytest.mark.parametrize(
     ("model", "n_classes"),
     [
-        (gpuperm.OPLS(1, 2), 2),
-        (gpuperm.OPLS(1, 0, scale="pareto"), 2),
+        (gpuperm.OPLS(2), 2),
+        (gpuperm.OPLS(0, scale="pareto"), 2),
         (gpuperm.PLSDA(3, scale="center"), 3),
         (gpuperm.OPLSR(2, 1), 2),
         (gpuperm.OPLSR(2, 1, ridge=0), 2),

@@ -164,11 +164,13 @@ class FeatureResult(Result):
     def ranking(self, response: int | None = None) -> np.ndarray:
         """From strongest to weakest: the rows of `to_frame()`, or the features for one response.
 
-        Selected ones come first, by |z|. Associated ones and then the rest follow by `p_marginal`.
+        Selected ones come first, by |z|. Associated ones and then the rest follow by `p_marginal`, or where
+        that is only a bound, by their correlation.
         """
+        least_p = np.where(self.p_marginal_is_bound & self.associated, 0, self.p_marginal)
         selected, associated, z, p_marginal, effect = (
             values.ravel() if response is None else values.reshape(len(self.features), -1)[:, response]
-            for values in (self.selected, self.associated, self.z, self.p_marginal, self.effect)
+            for values in (self.selected, self.associated, self.z, least_p, self.effect)
         )
         weakness = np.where(selected, -np.nan_to_num(np.abs(z)), p_marginal)
         return np.lexsort((-np.abs(effect), weakness, ~associated, ~selected))

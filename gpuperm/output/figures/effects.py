@@ -111,10 +111,11 @@ def boxes(result: FeatureResult, *, top: int = 8, features: Sequence[str | int] 
 def _value_label(result: FeatureResult, n_rows: int) -> str:
     scale = result.settings["measured_as"]
     label = f"Value ({scale})" if scale in ("log2", "log10", "ln") else "Value"
-    if result.settings["grouping"] == "whole":
-        label += f", mean of each {short(in_words(result.settings['groups']), 12)}" * (n_rows > 1)
-    terms = adjusted_for(result)
-    return label + (", adjusted" + f" for {short(in_words(terms), 28)}" * (n_rows > 1)) * bool(terms)
+    if result.settings["grouping"] == "whole" and n_rows > 1:
+        label += f", mean of each {short(in_words(result.settings['groups']), 12)}"
+    if terms := adjusted_for(result):
+        label += f", adjusted for {short(in_words(terms), 28)}" if n_rows > 1 else ", adjusted"
+    return label
 
 
 def _draw_boxes(axes: Axes, values: np.ndarray, detected: np.ndarray, codes: np.ndarray) -> None:
