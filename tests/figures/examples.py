@@ -49,6 +49,8 @@ def resized(result, names):
         for name, values in arrays.items()
         if isinstance(values, np.ndarray) and len(values) == len(result.features)
     }
+    if len(names) < len(result.features):
+        per_feature |= {name: None for name in arrays if name.startswith("top_")}
     return replace(result, **{**per_feature, "features": np.array(names)})
 
 

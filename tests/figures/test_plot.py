@@ -47,8 +47,11 @@ def test_every_figure_is_drawn_in_both_formats_without_a_warning(make, data, rec
 
 def test_the_main_figure_suits_the_data():
     assert kinds_of(feature_result("spectrum")) == ["coefficients", "ranked", "null"]
-    assert kinds_of(feature_result()) == ["ranked", "coefficients", "null"]
-    assert kinds_of(model_result()) == ["permutation", "components", "scores", "roc", "s_plot"]
+    assert kinds_of(feature_result()) == ["ranked", "coefficients", "volcano", "boxes", "null"]
+    assert "heatmap" in kinds_of(feature_result("three_classes"))
+    assert kinds_of(model_result())[:5] == ["permutation", "components", "scores", "roc", "confusion"]
+    assert "s_plot" not in kinds_of(model_result())
+    assert "s_plot" in kinds_of(with_settings(model_result(), model={"scale": "pareto"}))
     assert "predictions" in kinds_of(model_result("spectrum"))
 
 
@@ -134,7 +137,7 @@ def test_a_wild_permutation_does_not_flatten_the_plot_and_is_still_counted():
 def test_names_stay_text():
     result = feature_result()
     assert {"<script>alert(1)</script>", "=1+1", "$x_1^$", "_β 乳酸"} <= set(words(result.plot("ranked")))
-    assert "$x_1^$ (<i>group)" in words(result.plot("null", feature="$x_1^$"))
+    assert "$x_1^$" in words(result.plot("null", feature="$x_1^$"))
     assert set(model_result("three_classes").classes) <= set(
         words(model_result("three_classes").plot("scores"))
     )
@@ -195,7 +198,7 @@ def test_pyplot_is_never_imported():
 @pytest.mark.parametrize(
     ("kind", "options", "message"),
     [
-        ("roc", {}, "no 'roc' figure. Choose from ranked, coefficients, null"),
+        ("roc", {}, "no 'roc' figure. Choose from ranked, coefficients, volcano"),
         ("ranked", {"colour": "red"}, "no option 'colour'. It takes response, top"),
         ("ranked", {"top": 0}, "at least one"),
         ("ranked", {"response": "age"}, "no response 'age'"),

@@ -1,6 +1,7 @@
 """A whole output folder, and its report in a real browser."""
 
 import json
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -67,7 +68,15 @@ def page(browser, folder, tmp_path):
 
 def test_the_folder_holds_what_its_summary_lists(folder):
     kinds = kinds_of(feature_result()) + kinds_of(model_result())
-    expected = {"features.csv", "model.csv", "run.json", "report.html", "result.npz"}
+    expected = {
+        "features.csv",
+        "model.csv",
+        "scores.csv",
+        "predictions.csv",
+        "run.json",
+        "report.html",
+        "result.npz",
+    }
     expected |= {f"figures/{kind}.{extension}" for kind in kinds for extension in ("svg", "png")}
     assert {path.relative_to(folder).as_posix() for path in folder.rglob("*.*")} == expected
     assert set(json.loads((folder / "run.json").read_text())["files"]) == expected
@@ -96,10 +105,14 @@ def test_saving_again_gives_the_same_files(tmp_path):
     assert first == {path: path.read_bytes() for path in tmp_path.rglob("*.*")}
 
 
-def test_the_verdict_comes_first_with_its_caveat_and_notes(page):
-    assert page["section h2"].text == "The model is better than chance."
-    verdict = page["#verdict"].text
-    assert f"{feature_result().selected.sum()} of 60 features are selected." in verdict
+def test_both_lists_come_first_with_their_caveat_and_notes(page):
+    result, verdict = feature_result(), page["#verdict"].text
+    assert page.each("#verdict h2") == [
+        f"{result.n_associated} of 60 features are associated with <i>group, and {result.n_selected} are selected.",
+        "The model is better than chance.",
+    ]
+    assert "Associated is every feature that differs" in verdict
+    assert set(page.each("#verdict td:first-child")) == set(result.features[result.associated])
     assert "a correlated stand-in for a true cause can be selected" in verdict
     assert NOTE in verdict
     assert page["#methods"].text.startswith("Values were log-transformed.")
@@ -107,7 +120,7 @@ def test_the_verdict_comes_first_with_its_caveat_and_notes(page):
 
 def test_every_figure_shows_without_another_file(page):
     widths = page.each("img", "naturalWidth")
-    assert len(widths) == 8
+    assert len(widths) == len(kinds_of(feature_result()) + kinds_of(model_result()))
     assert min(widths) > 0
 
 
@@ -121,7 +134,11 @@ def test_names_stay_text_in_the_page(page):
 def test_the_table_shows_the_results_numbers(page):
     frame = feature_result().to_frame().loc[page.column("Feature")]
     np.testing.assert_allclose(np.array(page.column("Coefficient"), float), frame["coef"], rtol=5e-3)
-    assert [text.startswith("≤") for text in page.column("Adjusted p")] == list(frame["p_is_bound"])
+    assert [text.startswith("≤") for text in page.column("Adjusted p of selection")] == list(
+        frame["p_adjusted_is_bound"]
+    )
+    intervals = [re.split(r" \(| to ", text[:-1]) for text in page.column("Difference (95% CI)")]
+    np.testing.assert_allclose(np.array(intervals, float), frame.filter(like="difference"), rtol=5e-3)
     assert [text == "selected" for text in page.column("Outcome")] == list(frame["selected"])
 
 
@@ -164,5 +181,8 @@ def test_a_negative_result_is_reported_plainly(browser, tmp_path):
     model = replace(model_result("spectrum"), q2=-0.3, p_q2=0.6, q2_repeats=np.array([-0.3]))
     write_run(tmp_path, features=features, model=model)
     headlines = Page(browser, tmp_path / "report.html").each("#verdict h2", "innerText")
-    assert headlines == ["No evidence that the model is better than chance.", "No feature is selected."]
+    assert headlines == [
+        "None of the 60 features is associated with moisture.",
+        "No evidence that the model is better than chance.",
+    ]
     assert json.loads((tmp_path / "run.json").read_text())["model"]["q2_sd"] is None

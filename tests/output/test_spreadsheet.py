@@ -38,8 +38,12 @@ def test_only_files_that_need_it_get_a_byte_order_mark():
 
 def test_numbers_are_written_in_full():
     result = feature_result()
-    table = pd.read_csv(io.BytesIO(to_csv(feature_table(result))), dtype=str)
-    assert list(table) == ["feature", *FEATURE_COLUMNS]
+    table = pd.read_csv(io.BytesIO(to_csv(feature_table(result))), dtype=str).fillna({"higher_in": ""})
+    assert list(table) == [
+        "feature",
+        *FEATURE_COLUMNS,
+        *(f"{x}_{name}" for x in ("mean", "detected") for name in result.classes),
+    ]
     for name in FEATURE_COLUMNS:
         expected = getattr(result, name)
         written = table[name] == "True" if expected.dtype == bool else table[name]
@@ -59,4 +63,4 @@ def test_annotations_follow_their_features_by_position_and_displace_nothing():
 
 def test_annotations_of_another_length_are_refused():
     with pytest.raises(ValueError, match="1 rows for 60 features"):
-        feature_table(feature_result(), pd.DataFrame({"m/z": [1.0]}))
+        feature_result().labelled(pd.DataFrame({"m/z": [1.0]}))

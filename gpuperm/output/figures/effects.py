@@ -1,5 +1,6 @@
 """The figures of the findings themselves: how large the effects are, and the values behind them."""
 
+import textwrap
 from collections.abc import Sequence
 
 import numpy as np
@@ -100,8 +101,9 @@ def boxes(result: FeatureResult, *, top: int = 8, features: Sequence[str | int] 
             axes.xaxis.set_major_locator(MaxNLocator(3, steps=[1, 2, 5, 10]))
         p_value = p_in_words(one["p_marginal_adjusted"][column], one["p_marginal_is_bound"][column])
         adjusted = "" if result.settings["correction"] == "none" else "adj. "
-        name = short(result.shown_names[column], int(17 * (width - 0.35)))
-        axes.set_title(f"{name}\n{adjusted}{p_value}", loc="right", fontsize=7)
+        letters = int(17 * (width - 0.35))
+        name = textwrap.fill(short(result.shown_names[column], 2 * letters - 8), letters)
+        axes.set_title(f"{name}\n{adjusted}{p_value}", loc="center", fontsize=7)
         axes.yaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
         axes.tick_params(labelsize=7)
     figure.supylabel(_value_label(result, 1 + (len(places) > columns)), fontsize=8)
