@@ -108,7 +108,8 @@ def test_saving_again_gives_the_same_files(tmp_path):
 def test_both_lists_come_first_with_their_caveat_and_notes(page):
     result, verdict = feature_result(), page["#verdict"].text
     assert page.each("#verdict h2") == [
-        f"{result.n_associated} of 60 features are associated with <i>group, and {result.n_selected} are selected.",
+        f"{result.n_associated} of 60 features are associated with <i>group, "
+        f"and {result.n_selected} are selected.",
         "The model is better than chance.",
     ]
     assert "Associated is every feature that differs" in verdict
