@@ -1,12 +1,11 @@
 """A simulated data set, and how well a selection recovers its truth."""
 
 from dataclasses import dataclass
-from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-Seed: TypeAlias = int | np.random.Generator | None
+type Seed = int | np.random.Generator | None
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -17,10 +17,8 @@ from gpuperm.wording import some
 from gpuperm_kernels.columns import ChosenColumns, HeldColumns, ScaledColumns
 from gpuperm_kernels.factorization import Factorization, decompose
 
-T = TypeVar("T")
 
-
-class Deferred(Generic[T]):
+class Deferred[T]:
     """A costly value, computed on first use. Then, and in a pickle, only the value is kept."""
 
     def __init__(self, compute: Callable[[], T]) -> None:

@@ -160,7 +160,7 @@ def _model_test(result: ModelResult) -> Iterator[str]:
 def _feature_test(result: FeatureResult) -> Iterator[str]:
     settings = result.settings
     status = result.status.reshape(len(result.features), -1)[:, 0]
-    if unusable := np.isin(status, ("constant", "too_few_values")).sum():
+    if unusable := int(np.isin(status, ("constant", "too_few_values")).sum()):
         yield f"The feature test left out {counted(unusable, 'feature')} with constant or too few values."
     if settings["grouping"] == "whole":
         yield "The feature test used group means."

@@ -46,7 +46,7 @@ def find_page(
     for what, skipped in (("above the header", titles), ("with remarks or totals", remarks)):
         if len(skipped):
             shown = skipped if len(skipped) < 10 else np.r_[skipped[:5], skipped[-5:]]
-            quoted = [f"{grid.lines[row]} ({_first_text(grid, row)[:30]})" for row in shown]
+            quoted = [f"{grid.lines[row]} ({_first_text(grid, row)[:30]})" for row in shown.tolist()]
             grid.notes.append(f"Rows of {grid.name} {what} were passed over: {listing(quoted)}.")
     if not len(body):
         raise ValueError(f"{grid.name} has a header and no rows of data. Check the export.")

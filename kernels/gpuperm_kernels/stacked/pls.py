@@ -1,12 +1,12 @@
 """PLS and the O-PLS filter, from products with the kernel alone."""
 
 from collections.abc import Callable
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 from gpuperm_kernels.arrays import Array, column_dots, inverse_root, namespace
 from gpuperm_kernels.limits import SPENT
 
-KernelProduct: TypeAlias = Callable[[Array], Array]
+type KernelProduct = Callable[[Array], Array]
 """v -> K v, on (..., d, k)."""
 
 DEPENDENT = 1e-20
