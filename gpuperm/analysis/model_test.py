@@ -11,7 +11,7 @@ from gpuperm.crossval.folds import make_folds
 from gpuperm.crossval.permuted import Validation
 from gpuperm.crossval.training import TrainingData
 from gpuperm.data.dataset import Dataset, collect
-from gpuperm.execution.machine import check_memory, thread_pool
+from gpuperm.execution.machine import check_memory
 from gpuperm.execution.migration import arrays_of_format_1
 from gpuperm.execution.run import open_run
 from gpuperm.models.specification import ModelSpecification
@@ -82,10 +82,9 @@ def model_test(
         options, specification = run.as_begun(options), run.as_begun(specification)
         folds = make_folds(dataset, options, run.seed, X)
         design, n_repeats = folds.design, len(folds.labels)
-        with run.factoring(dataset.X.shape):
-            data = TrainingData(
-                dataset, folds, specification, folds.n_training_sets(specification) + folds.n_folds
-            )
+        n_sets = folds.n_training_sets(specification)
+        with run.factoring(dataset.X.shape, n_repeats * n_sets) as device:
+            data = TrainingData(dataset, folds, specification, n_sets + folds.n_folds, device)
         settings = {"test": "model", **counted_settings(specification, folds, options)}
         arrays, earlier = design.identifying_arrays(dataset, folds.labels), None
         if data.is_adjusted:
@@ -98,10 +97,10 @@ def model_test(
         )
         validation = Validation(data, folds, permutations, options)
         n_fitted = validation.n_draws * n_repeats
-        with run.computing(validation.cost.flops(1, n_fitted), None), thread_pool(run.n_threads) as builders:
+        with run.computing(validation.cost.flops(1, n_fitted), None):
             run.progress.begin("Permutations", n_fitted)
             for _ in range(n_repeats):
-                validation.add_repeat(run, builders.map)
+                validation.add_repeat(run, run.devices.mapper(device))
             run.progress.begin("Fits on all samples", validation.n_draws)
             validation.fit_all_samples(run)
             return model_result(dataset, validation, run)

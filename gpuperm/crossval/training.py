@@ -12,8 +12,9 @@ from gpuperm.data.permutations import Strata, tie_codes
 from gpuperm.data.scaling import PROJECTION_ROUNDING, scale_factors
 from gpuperm.execution.machine import check_memory
 from gpuperm.models.specification import ModelSpecification, check_fits
-from gpuperm_kernels.arrays import row_squares
+from gpuperm_kernels.arrays import Array, row_squares
 from gpuperm_kernels.columns import HELD_VALUES, Columns, HeldColumns
+from gpuperm_kernels.device import HOST, Memory
 from gpuperm_kernels.draws import independent_responses
 from gpuperm_kernels.factorization import GRAM_CONDITION, compress
 from gpuperm_kernels.nuisance import Nuisance
@@ -45,19 +46,22 @@ class TrainingColumns:
         return self.columns.shape
 
     def take(self, features: np.ndarray) -> np.ndarray:
-        rows, terms, in_training = (
-            self.columns.take(features),
-            self.adjustment.terms,
-            ~self.adjustment.is_held,
+        return self.read(HOST, features)
+
+    def read(self, device: Memory, features: np.ndarray) -> Array:
+        rows, in_training = (
+            device.columns(self.columns, features),
+            device.upload(1.0 * ~self.adjustment.is_held),
         )
+        terms = device.resident(self.adjustment.terms)
         probes = terms * in_training[:, None]
         effects = rows @ probes
         rows -= effects * terms.T if terms.shape[1] == 1 else effects @ terms.T  # the first is quicker
         if self.scale != "center":
             # Less the effects' rounding error, which would pass for the variation of a constant feature.
-            squares = np.square(rows) @ (1.0 * in_training) - row_squares(rows @ probes)
+            squares = device.download((rows * rows) @ in_training - row_squares(rows @ probes))
             sd = np.sqrt(np.abs(squares) / max(self.adjustment.n_samples - 1, 1))
-            rows *= scale_factors(sd, self.magnitudes[features], self.scale)[:, None]
+            rows *= device.upload(scale_factors(sd, self.magnitudes[features], self.scale)[:, None])
         return rows
 
 
@@ -68,11 +72,18 @@ class TrainingData:
     their subject or block; they are then centred on their own mean, as in multilevel PLS.
 
     `responses` (units x q) are independent, and `responses @ response_map` is the model's Y, in units of
-    `y_scales`. `n_fold_rows` is the most rows that a fold will have.
+    `y_scales`. `n_fold_rows` is the most rows that a fold will have. The `device` factors the folds.
     """
 
-    def __init__(self, dataset: Dataset, folds: Folds, model: ModelSpecification, n_folds_held: int) -> None:
-        design = folds.design
+    def __init__(
+        self,
+        dataset: Dataset,
+        folds: Folds,
+        model: ModelSpecification,
+        n_folds_held: int,
+        device: Memory = HOST,
+    ) -> None:
+        design, self.device = folds.design, device
         n_rows, n_features, n_terms = len(design.rows), dataset.X.shape[1], design.row_terms.shape[1]
         n_rotated = folds.n_cells * (n_features + n_terms + 2 + len(dataset.response.names))
         self.n_fold_rows = n_rotated if n_rotated <= ROTATED_SHARE * n_rows else n_rows
@@ -106,14 +117,16 @@ class TrainingData:
         values = self.whole.singular_values
         self.try_gram = bool(values[-1] ** 2 * GRAM_CONDITION > values[0] ** 2)
 
-    def scaled(self, columns: Columns, adjustment: Adjustment) -> Columns:
+    def scaled(self, columns: Columns, adjustment: Adjustment) -> TrainingColumns:
         coarseness = PROJECTION_ROUNDING if self.nuisance.n_covariates else 1
         magnitudes = coarseness * self.matrix.magnitudes[self.matrix.usable]
         return TrainingColumns(columns, magnitudes, adjustment, self.model.scale)
 
     def fold(self, columns: Columns, row_terms: RowTerms, is_held: np.ndarray) -> TrainingSet:
         adjustment, offset = row_terms.fitted_without(is_held), self.matrix.offsets[self.model.scale]
-        return make_training_set(self.scaled(columns, adjustment), adjustment, offset, self.try_gram)
+        return make_training_set(
+            self.scaled(columns, adjustment), adjustment, offset, self.try_gram, self.device
+        )
 
     def q2_of_design(self, labels: np.ndarray) -> float:
         """What the blocks and covariates alone predict of y (within subjects, if paired), in those folds."""

@@ -16,7 +16,7 @@ from gpuperm_kernels.columns import (
     Columns,
     HeldColumns,
     ScaledColumns,
-    feature_chunks,
+    in_chunks,
 )
 from gpuperm_kernels.nuisance import Nuisance
 
@@ -86,8 +86,9 @@ def make_matrix(
     n_missing = np.zeros(n_features, int)
     streamed = StreamedColumns(dataset.X, rows, averaging, nuisance, fills)
     held = np.empty((n_features, n_samples)) if n_features * n_samples <= HELD_VALUES else None
-    rules, coarseness = set(), PROJECTION_ROUNDING if nuisance.n_covariates else 1
-    for features in feature_chunks(np.arange(n_features), len(rows)):
+    rules, coarseness = set[str](), PROJECTION_ROUNDING if nuisance.n_covariates else 1
+
+    def prepare(features: np.ndarray) -> None:
         raw = streamed.raw(features)
         if not np.isfinite(raw).all():
             _refuse_infinities(dataset, raw, features, rows)
@@ -95,7 +96,7 @@ def make_matrix(
             gaps = n_missing[features] > 0
             fills[features[gaps]] = fill_values(raw[gaps].T, missing)
             halved = fills[features[gaps]] < np.fmin.reduce(raw[gaps], axis=1)
-            rules |= {"half_min" if is_halved else "median" for is_halved in np.unique(halved)}
+            rules.update("half_min" if is_halved else "median" for is_halved in np.unique(halved))
         chunk = streamed.impute(raw, features)
         lowest[features] = chunk.min(axis=1)
         magnitudes[features] = np.maximum(chunk.max(axis=1), -lowest[features])
@@ -105,6 +106,8 @@ def make_matrix(
         factors[features] = scale_factors(sd[features], magnitudes[features] * coarseness, scale)
         if held is not None:
             np.multiply(chunk, factors[features, None], out=held[features[0] : features[-1] + 1])
+
+    in_chunks(prepare, np.arange(n_features), len(rows))
     too_few = len(rows) - n_missing < MIN_OBSERVED
     status = np.where(too_few, "too_few_values", np.where(factors == 0, "constant", "tested"))
     usable = np.flatnonzero(status == "tested")

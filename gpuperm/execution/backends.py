@@ -1,14 +1,14 @@
 """Choosing between the CPU and a GPU."""
 
 import os
+import sys
 from functools import cache
 
-import joblib
-
 from gpuperm.execution.first_use import disagreement
+from gpuperm.execution.machine import thread_count
+from gpuperm.execution.rates import Rates, gpu_rates, thread_rates
 from gpuperm.options import check_choice
 from gpuperm_kernels.cpu.device import CpuDevice
-from gpuperm_kernels.cpu.lanes import REGISTER_BYTES
 from gpuperm_kernels.cuda.device import CudaDevice
 from gpuperm_kernels.device import Device
 
@@ -18,9 +18,14 @@ COLD_GPU_FLOPS = 1e11
 WARM_GPU_FLOPS = 1e9
 """The same once this process has done so."""
 
+LEAST_ADVANTAGE = 2
+"""A test keeps a GPU less busy than a CPU, so the GPU must multiply matrices this many times as fast."""
 
-def choose_backend(name: str, flops: float, n_threads: int = 1) -> Device:
-    """The device for about that much work. Only "auto" may fall back to the CPU."""
+BATCH_SECONDS = 0.1
+
+
+def choose_backend(name: str, flops: float, n_threads: int = 1, single: bool = False) -> Device:
+    """The device for about that much work, in float32 if `single`. Only "auto" may fall back to the CPU."""
     check_choice("backend", name, ("auto", "cpu", "cuda"))
     worthwhile = WARM_GPU_FLOPS if _gpu_fault.cache_info().currsize else COLD_GPU_FLOPS
     if name == "cpu" or (name == "auto" and (flops < worthwhile * n_threads or _gpu_fault())):
@@ -29,21 +34,40 @@ def choose_backend(name: str, flops: float, n_threads: int = 1) -> Device:
         raise ValueError(f'backend="cuda" cannot be used: {fault}')
     import cupy
 
-    return CudaDevice(cupy)
+    rates = gpu_rates(cupy.cuda.runtime.getDevice())
+    if name == "auto" and not is_quicker(rates, n_threads, single):
+        return CpuDevice()
+    return CudaDevice(cupy, BATCH_SECONDS * rates.double, rates.single / rates.double)
+
+
+def is_quicker(gpu: Rates, n_threads: int, single: bool) -> bool:
+    cpu = thread_rates()
+    return (gpu.single / cpu.single if single else gpu.double / cpu.double) > LEAST_ADVANTAGE * n_threads
+
+
+def count_gpus() -> int:
+    """The usable ones."""
+    return 0 if _gpu_fault() else sys.modules["cupy"].cuda.runtime.getDeviceCount()
 
 
 def describe_backends() -> dict[str, str]:
-    """A sentence on each back end: what it is, or why it cannot be used."""
-    cpu = f"ready: {joblib.cpu_count()} threads, each with {REGISTER_BYTES // 4} refits side by side"
+    """A sentence on each back end: what it is and how fast, or why it cannot be used."""
+    n_threads = thread_count(None)
+    cpu = f"ready: {n_threads} threads, each at {_described(thread_rates())}"
     if fault := _gpu_fault():
         return {"cpu": cpu, "cuda": f"not usable: {fault}"}
     import cupy
 
-    gpu = cupy.cuda.runtime.getDeviceProperties(cupy.cuda.Device().id)
-    return {
-        "cpu": cpu,
-        "cuda": f"ready: {gpu['name'].decode()}, {gpu['totalGlobalMem'] / 2**30:.0f} GiB",
-    }
+    number = cupy.cuda.runtime.getDevice()
+    gpu, rates = cupy.cuda.runtime.getDeviceProperties(number), gpu_rates(number)
+    uses = [name for name in ("float64", "float32") if is_quicker(rates, n_threads, name == "float32")]
+    verdict = f"uses it for large jobs in {' and '.join(uses)}" if uses else "prefers the CPU"
+    size = f"{gpu['name'].decode()}, {gpu['totalGlobalMem'] / 2**30:.0f} GiB"
+    return {"cpu": cpu, "cuda": f'ready: {size}, {_described(rates)}; "auto" {verdict}'}
+
+
+def _described(rates: Rates) -> str:
+    return f"{rates.double / 1e9:,.0f} GFLOP/s in float64 and {rates.single / 1e9:,.0f} in float32"
 
 
 @cache

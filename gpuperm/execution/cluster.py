@@ -2,18 +2,23 @@
 
 import io
 import logging
+import math
+import os
 import pickle
+import socket
+import sys
 import time
 import weakref
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, partial
 from typing import Any, NamedTuple, Self
 
-from distributed import CancelledError, Client, Future, KilledWorker
+from distributed import CancelledError, Client, Future, KilledWorker, get_worker
 
 from gpuperm._version import __version__
-from gpuperm.execution.backends import choose_backend
+from gpuperm.execution.backends import choose_backend, count_gpus
 from gpuperm.execution.batches import Budget
 from gpuperm.execution.machine import blas_threads
 from gpuperm.execution.workers import LEAST_BATCH_VALUES, Task
@@ -76,15 +81,42 @@ class Parcel:
         return self.content
 
 
+class Seat(NamedTuple):
+    """A worker's place among those that see the same GPUs, and how many threads they have in all."""
+
+    place: int
+    n_threads: int
+
+
 @cache
-def _best_device() -> Device:
-    return choose_backend("auto", float("inf"))
+def _device_at(seat: Seat | None) -> Device:
+    """Workers take the GPUs in turn, and share their memory. One with no seat yet stays on the CPU."""
+    if seat is None or not (n_gpus := count_gpus()):
+        return CpuDevice()
+    import cupy
+
+    with cupy.cuda.Device(seat.place % n_gpus):
+        n_sharing = math.ceil(seat.n_threads / n_gpus)
+        device = choose_backend("auto", math.inf, n_sharing)
+    if device.name == "cuda":
+        device.batch_values //= n_sharing
+        device.batch_flops /= n_sharing
+    return device
 
 
-def _budget(version: str) -> tuple[int, float]:
+def _check_version(version: str) -> None:
     if version != __version__:
         raise ValueError(f"A Dask worker has gpuperm {__version__}, not {version}. Install the same on all.")
-    device = _best_device()
+
+
+def _site(version: str) -> tuple[str, str | None]:
+    """Workers for which this is the same see the same GPUs."""
+    _check_version(version)
+    return socket.gethostname(), os.environ.get("CUDA_VISIBLE_DEVICES")
+
+
+def _budget(seat: Seat) -> tuple[int, float]:
+    device = _device_at(seat)
     size, work = (SIZE_SCALE, WORK_SCALE) if isinstance(device, CpuDevice) else (1, 1)
     return size * device.batch_values, work * device.batch_flops
 
@@ -93,9 +125,17 @@ def _need(content: Any) -> None:
     """Does nothing, but Dask brings `content` to where this runs, and keeps it until then."""
 
 
-def _run(task: Task, job: Parcel, data: Any, batch: tuple[Any, ...]) -> Any:
-    with blas_threads(1):
-        return task(_best_device(), job.open(data), *batch)
+def _run(
+    version: str, seats: dict[str, Seat], task: Task, job: Parcel, data: Any, batch: tuple[Any, ...]
+) -> Any:
+    _check_version(version)  # a worker that has just joined can get a batch before it is noticed
+    device = _device_at(seats.get(get_worker().address))
+    device.activate()
+    try:
+        with blas_threads(1):
+            return task(device, job.open(data), *batch)
+    except MemoryError as error:  # a client without CuPy could not unpickle CuPy's kind
+        raise MemoryError(str(error)) from None
 
 
 class Delivery(NamedTuple):
@@ -112,13 +152,12 @@ class ClusterWorkers:
         self.client, self.data = client, data
         self.sent: dict[int, Delivery] = {}
         self.threads: dict[str, int] = {}
-        self.survey_at, self.n_losses = 0.0, 0
+        self.seats: dict[str, Seat] = {}
+        self.values, self.flops = sys.maxsize, math.inf
+        self.survey_at, self.n_losses, self.is_direct = 0.0, 0, True
 
     def __enter__(self) -> Self:
-        def ask() -> list[tuple[int, float]]:
-            return self.client.gather([self._on(worker, _budget, __version__) for worker in self.threads])
-
-        self.values, self.flops = map(min, zip(*self._despite_losses(ask), strict=True))
+        self._despite_losses(lambda: None)
         return self
 
     def __exit__(self, *details: Any) -> None:
@@ -135,7 +174,8 @@ class ClusterWorkers:
     def submit(self, task: Task, job: Any, batch: tuple[Any, ...]) -> Callable[[], Any]:
         def start() -> Future:
             data = None if self.data is None else self._deliver(self.data)
-            return self.client.submit(_run, task, self._deliver(job), data, batch, pure=False)
+            work = partial(_run, __version__, self.seats)
+            return self.client.submit(work, task, self._deliver(job), data, batch, pure=False)
 
         future, sent = self._despite_losses(start), self.sent
 
@@ -157,7 +197,7 @@ class ClusterWorkers:
         """Have `content` on every worker, for as long as it lives here."""
         if (key := id(content)) not in self.sent:
             packed = content if content is self.data else Parcel(content, self.data)
-            self.sent[key] = Delivery(self.client.scatter([packed], hash=False)[0], {})
+            self.sent[key] = Delivery(self._scatter(packed), {})
             weakref.finalize(content, self.sent.pop, key, None)
         future, errands = self.sent[key]
         # Dask's broadcast fails if a worker dies meanwhile, and its memory manager drops every copy that no
@@ -167,6 +207,14 @@ class ClusterWorkers:
             errands[worker] = fetch, self.client.submit(_need, future, resources={"never": 1}, pure=False)
         self.client.gather(list(fetches.values()))
         return future
+
+    def _scatter(self, content: Any) -> Future:
+        """Straight to a worker; through the scheduler, which may be small, only if none can be reached."""
+        try:
+            return self.client.scatter([content], hash=False, direct=self.is_direct)[0]
+        except OSError:
+            self.is_direct = False
+            raise
 
     def _on(self, worker: str, function: Callable[..., Any], argument: Any) -> Future:
         """Run on that worker, or on another if it has gone."""
@@ -199,4 +247,20 @@ class ClusterWorkers:
                     "`dask worker`."
                 ) from None
             if threads := self.client.nthreads():
+                if threads != self.threads:
+                    self._seat(threads)
                 self.threads, self.survey_at = threads, time.monotonic() + SURVEY_SECONDS
+
+    def _seat(self, threads: dict[str, int]) -> None:
+        """Share out the GPUs, and size the batches for the weakest worker."""
+        by_site = defaultdict(list)
+        sites = self.client.gather({worker: self._on(worker, _site, __version__) for worker in threads})
+        for worker in sorted(threads):
+            by_site[sites[worker]].append(worker)
+        self.seats = {
+            worker: Seat(place, sum(threads[peer] for peer in peers))
+            for peers in by_site.values()
+            for place, worker in enumerate(peers)
+        }
+        budgets = self.client.gather([self._on(worker, _budget, self.seats[worker]) for worker in threads])
+        self.values, self.flops = map(min, zip((self.values, self.flops), *budgets, strict=True))

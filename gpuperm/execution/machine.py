@@ -2,7 +2,7 @@
 
 import os
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
@@ -24,9 +24,9 @@ def thread_count(n_jobs: int | None) -> int:
 
 
 @contextmanager
-def thread_pool(n_threads: int) -> Iterator[ThreadPoolExecutor]:
+def thread_pool(n_threads: int, on_start: Callable[[], None] | None = None) -> Iterator[ThreadPoolExecutor]:
     """Ctrl-C or an error does not wait for the work in hand, which ends by itself and is dropped."""
-    pool = ThreadPoolExecutor(n_threads, "gpuperm")
+    pool = ThreadPoolExecutor(n_threads, "gpuperm", on_start)
     try:
         yield pool
         pool.shutdown(cancel_futures=True)

@@ -2,18 +2,24 @@
 
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
-from typing import Any, Protocol
+from contextlib import ExitStack
+from typing import Any, Literal, Protocol
 
 from gpuperm.execution.backends import choose_backend
 from gpuperm.execution.batches import Budget
-from gpuperm.execution.machine import blas_threads, thread_pool
-from gpuperm_kernels.device import Device
+from gpuperm.execution.machine import thread_pool
+from gpuperm_kernels.device import Device, Memory
 
 Task = Callable[..., Any]
 """task(device, job, *batch). The job holds the data, and is the same for many batches."""
 
+Work = Literal["double", "single", "host"]
+"""Mostly arithmetic in float64, or in float32; or work that only a CPU can do."""
+
 LEAST_BATCH_VALUES = 1 << 12
+
+GPU_THREADS = 2
+"""One prepares or reads a batch while the GPU works on the other's."""
 
 
 class Workers(Protocol):
@@ -30,12 +36,15 @@ class Workers(Protocol):
 
 
 class LocalWorkers:
-    def __init__(self, device: Device, pool: ThreadPoolExecutor | None, n_threads: int) -> None:
-        self.device, self.pool, self.n_threads, self.name = device, pool, n_threads, device.name
+    """`gain` enlarges the batches, for work in float32."""
+
+    def __init__(self, device: Device, pool: ThreadPoolExecutor | None, n_threads: int, gain: float) -> None:
+        self.device, self.pool, self.n_threads, self.gain = device, pool, n_threads, gain
+        self.name = device.name
 
     @property
     def budget(self) -> Budget:
-        return Budget(self.device.batch_values, self.device.batch_flops, self.n_threads)
+        return Budget(self.device.batch_values, self.gain * self.device.batch_flops, self.n_threads)
 
     def submit(self, task: Task, job: Any, batch: tuple[Any, ...]) -> Callable[[], Any]:
         if self.pool is None:
@@ -57,16 +66,32 @@ def check_backend(backend: Any) -> None:
         choose_backend(backend, 0)
 
 
-@contextmanager
-def open_workers(backend: Any, n_threads: int, flops: float, data: Any) -> Iterator[Workers]:
-    """Workers for about that many flops. `data` is the large object that the jobs share."""
-    with ExitStack() as stack:
-        stack.enter_context(blas_threads(1))
-        if is_cluster(backend):
-            from gpuperm.execution.cluster import ClusterWorkers
+class Devices:
+    """This machine's devices and their threads, for one run. They are started when first needed."""
 
-            yield stack.enter_context(ClusterWorkers(backend, data))
-        elif (device := choose_backend(backend, flops, n_threads)).name == "cuda" or n_threads == 1:
-            yield LocalWorkers(device, None, 1)
-        else:
-            yield LocalWorkers(device, stack.enter_context(thread_pool(n_threads)), n_threads)
+    def __init__(self, backend: Any, n_threads: int, stack: ExitStack) -> None:
+        self.backend, self.n_threads = "cpu" if is_cluster(backend) else backend, n_threads
+        self._stack, self._devices = stack, dict[str, Device]()
+        self._pools: dict[str, ThreadPoolExecutor | None] = {}
+
+    def choose(self, flops: float, work: Work = "double") -> Device:
+        name = "cpu" if work == "host" else self.backend
+        device = choose_backend(name, flops, self.n_threads, work == "single")
+        if device.name not in self._devices:
+            self._stack.callback(device.release)
+            self._devices[device.name], n_threads = device, self._count_threads(device)
+            threads = thread_pool(n_threads, device.activate)
+            self._pools[device.name] = self._stack.enter_context(threads) if n_threads > 1 else None
+        return self._devices[device.name]
+
+    def mapper(self, device: Memory) -> Callable[..., Iterator[Any]]:
+        """Like `map`, on the threads that serve a chosen device."""
+        return map if (pool := self._pools[device.name]) is None else pool.map
+
+    def workers(self, flops: float, work: Work) -> LocalWorkers:
+        device = self.choose(flops, work)
+        gain = device.single_gain if work == "single" else 1
+        return LocalWorkers(device, self._pools[device.name], self._count_threads(device), gain)
+
+    def _count_threads(self, device: Device) -> int:
+        return min(self.n_threads, GPU_THREADS) if device.name == "cuda" else self.n_threads

@@ -4,14 +4,14 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpuperm.execution.batches import Budget, Cost, batches
+from gpuperm.execution.batches import Budget, batches
 from gpuperm.execution.checkpoint import Section
 from gpuperm.execution.run import Batch, Run
-from gpuperm_kernels.arrays import Array
+from gpuperm.resampling.screening import Null, Screen, SketchedNull
 from gpuperm_kernels.device import Device
 
 TIE = 1e-7
@@ -24,15 +24,6 @@ INTERVAL_TESTS = 8192
 """How many tests hold those draws at one time."""
 
 QUANTILE_LEVELS = np.linspace(0, 1, 41)
-
-
-class Null(Protocol):
-    """A null distribution, which gives any range of draws for any features."""
-
-    cost: Cost
-
-    def draw(self, device: Device, features: np.ndarray, start: int, stop: int) -> Array:
-        """The statistic, as features x responses x draws."""
 
 
 def tie_thresholds(observed: np.ndarray, rounding: np.ndarray | float) -> np.ndarray:
@@ -122,6 +113,7 @@ class Tally:
             draw_limits,
         )
         self.limits = draw_limits.limits
+        self.screen = Screen(null, thresholds) if isinstance(null, SketchedNull) else None
         self.levels = np.r_[QUANTILE_LEVELS, alpha / 2, 1 - alpha / 2] if alpha else None
         self.state = run.checkpoint.section(name, self._fresh)
         self.draws, self.exceedances, self.frozen_at = (
@@ -177,7 +169,13 @@ class Tally:
         targets = np.where(self.limits > 0, self.limits, target)
         if (is_open := is_open & (self.draws < targets)).any():
             self.run.progress.begin(description, float((targets - self.draws)[is_open].sum()))
-            self.run.compute(count_batch, self.null, partial(self._remaining, is_open, targets), self._record)
+            remaining = partial(self._remaining, is_open, targets)
+            if self.screen is not None and self.screen.is_worthwhile(
+                np.flatnonzero(is_open), targets[is_open]
+            ):
+                self.run.compute(count_batch, self.screen, remaining, self._record, "single")
+            else:
+                self.run.compute(count_batch, self.null, remaining, self._record)
 
     def _remaining(self, is_open: np.ndarray, targets: np.ndarray, budget: Budget) -> Iterator[Batch]:
         features = np.flatnonzero(is_open & (self.draws < targets))

@@ -4,13 +4,18 @@ import numpy as np
 
 from gpuperm.data.permutations import Permutations, permuted_columns
 from gpuperm.execution.batches import SHUFFLE_FLOPS, Cost
+from gpuperm.resampling.screening import Sketch
 from gpuperm_kernels.arrays import Array, namespace, row_squares
 from gpuperm_kernels.columns import Columns
 from gpuperm_kernels.device import Device
 from gpuperm_kernels.nuisance import Nuisance
+from gpuperm_kernels.products import PairedRows, RowForm, SingleRows, plain_rows
 
 LEAST_VARIANCE = 1e-7
 """A slope's variance counts as at least this over n, so that perfect fits tie despite rounding error."""
+
+LEAST_LEFT = 0.02
+"""In float32, a variance below this share of what was subtracted from it has lost too many digits."""
 
 
 class MarginalNull:
@@ -19,6 +24,8 @@ class MarginalNull:
     With `equal_variance` the statistic is the plain correlation, which is not valid for a difference of
     means when the classes differ in spread.
     """
+
+    least_margin, most_doubts = 2e-4, 0.003
 
     def __init__(
         self,
@@ -48,21 +55,38 @@ class MarginalNull:
         )
 
     def draw(self, device: Device, features: np.ndarray, start: int, stop: int) -> Array:
-        permuted = permuted_columns(device, self.permutations, self.responses, start, stop)
-        adjusted = [self.nuisance.after_shuffling(device, y.T, keep_length=True).T for y in permuted]
-        return self.read(device, features, adjusted)
+        return self.read(device, features, self._permuted(device, start, stop))
 
-    def read(self, device: Device, features: np.ndarray, responses: list[Array]) -> Array:
+    def can_sketch(self, features: np.ndarray) -> bool:
+        return True
+
+    def sketch(self, device: Device, features: np.ndarray, start: int, stop: int) -> Sketch:
+        responses = self._permuted(device, start, stop)
+
+        def exact(places: np.ndarray, draws: np.ndarray) -> Array:
+            chosen = [y[:, device.upload(draws)] for y in responses]
+            return self.read(device, features[places], chosen, PairedRows)[0]
+
+        return Sketch(self.read(device, features, responses, SingleRows), exact)
+
+    def _permuted(self, device: Device, start: int, stop: int) -> list[Array]:
+        permuted = permuted_columns(device, self.permutations, self.responses, start, stop)
+        return [self.nuisance.after_shuffling(device, y.T, keep_length=True).T for y in permuted]
+
+    def read(
+        self, device: Device, features: np.ndarray, responses: list[Array], form: RowForm = plain_rows
+    ) -> Array:
         """The statistic for these rearrangements of the responses, each samples x draws."""
-        rows = self.columns.take(features)
-        rows /= np.sqrt(row_squares(rows))[:, None]
-        rows = device.upload(rows)
+        columns = device.columns(self.columns, features)
+        xp = namespace(columns)
+        columns /= xp.sqrt(row_squares(columns))[:, None]
+        rows = form(columns)
         values = [rows @ y for y in responses]
         if not self.equal_variance:
-            squares = rows * rows
+            squares = form(columns * columns)
             for response, (slopes, y) in enumerate(zip(values, responses, strict=True)):
                 slopes /= self._standard_errors(device, rows, squares, slopes, y, response)
-        return values[0][:, None] if len(values) == 1 else namespace(rows).stack(values, axis=1)
+        return values[0][:, None] if len(values) == 1 else xp.stack(values, axis=1)
 
     def _standard_errors(
         self, device: Device, rows: Array, squares: Array, slopes: Array, y: Array, response: int
@@ -77,6 +101,9 @@ class MarginalNull:
             explained = rows @ (2 * weights - xp.einsum("nd,nd->d", weights, y) * y)
         explained *= slopes
         variances -= explained
+        if variances.dtype == np.float32:
+            explained *= LEAST_LEFT
+            xp.copyto(variances, np.nan, where=variances < explained)
         return xp.sqrt(xp.maximum(variances, LEAST_VARIANCE / len(y), out=variances), out=variances)
 
 

@@ -6,7 +6,8 @@ import numpy as np
 
 from gpuperm.execution.batches import Budget, batch_shape, draw_ranges
 from gpuperm.execution.run import Batch
-from gpuperm.resampling.counting import Null, Tally, p_from_counts
+from gpuperm.resampling.counting import Tally, p_from_counts
+from gpuperm.resampling.screening import Null
 from gpuperm_kernels.device import Device
 
 

@@ -69,7 +69,7 @@ class SubsetNull:
 
     def _refit(self, device: Device, subsets: np.ndarray, counters: np.ndarray) -> np.ndarray:
         members, which = np.unique(subsets, return_inverse=True)
-        rows, which = device.upload(self.refits.pool.columns.take(members)), device.upload(which.reshape(-1))
+        rows, which = device.columns(self.refits.pool.columns, members), device.upload(which.reshape(-1))
         new = self.shuffles.shuffle(device, rows, which, device.upload(counters.reshape(-1)))
         new = self.refits.pool.observed.nuisance.after_shuffling(device, new, keep_length=True)
         change = Change(subsets, rows, which.reshape(subsets.shape), new.reshape(*subsets.shape, -1))

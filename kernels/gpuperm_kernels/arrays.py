@@ -1,11 +1,12 @@
 """The few array operations that NumPy, CuPy and the array API standard spell differently."""
 
 import sys
-from typing import Any, TypeAlias
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any
 
 import numpy as np
 
-Array: TypeAlias = Any
+type Array = Any
 """A NumPy or CuPy array, or any other that follows the array API standard."""
 
 
@@ -33,5 +34,14 @@ def inverse_root(squares: Array, floor: Array | float = 0.0) -> Array:
     return 1 / xp.sqrt(xp.where(squares > floor, squares, xp.inf))
 
 
-def row_squares(rows: np.ndarray) -> np.ndarray:
-    return np.einsum("ij,ij->i", rows, rows)
+def row_squares(rows: Array) -> Array:
+    return namespace(rows).einsum("ij,ij->i", rows, rows)
+
+
+def raising_linalg_errors(array: Array) -> AbstractContextManager[None]:
+    """Left alone, CuPy returns garbage from a factorisation that fails."""
+    if namespace(array).__name__ != "cupy":
+        return nullcontext()
+    import cupyx
+
+    return cupyx.errstate(linalg="raise")

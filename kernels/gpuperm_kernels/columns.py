@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextvars import ContextVar
 from dataclasses import dataclass
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -16,8 +16,6 @@ THREADED_VALUES = 1 << 21
 
 chunk_mapper: ContextVar[Callable[..., Iterator[Any]]] = ContextVar("chunk_mapper", default=map)
 """A run sets this to the `map` of its threads. They do not inherit it, so none waits for another."""
-
-Part = TypeVar("Part")
 
 
 class Columns(Protocol):
@@ -49,14 +47,16 @@ def feature_chunks(features: np.ndarray, n_samples: int) -> Iterator[np.ndarray]
     return (features[first : first + size] for first in range(0, len(features), size))
 
 
-def in_chunks(function: Callable[[np.ndarray], Part], features: np.ndarray, n_samples: int) -> list[Part]:
+def in_chunks[Part](
+    function: Callable[[np.ndarray], Part], features: np.ndarray, n_samples: int
+) -> list[Part]:
     """`function` of each chunk of the features, in order; for a large matrix, on the run's threads."""
     size = max(1, 4 * CACHED_VALUES // n_samples)
     mapper = chunk_mapper.get() if len(features) * n_samples > THREADED_VALUES else map
     return list(mapper(function, (features[first : first + size] for first in range(0, len(features), size))))
 
 
-def over_columns(function: Callable[[np.ndarray], Part], columns: Columns) -> list[Part]:
+def over_columns[Part](function: Callable[[np.ndarray], Part], columns: Columns) -> list[Part]:
     """The same for all the columns, each chunk as a block of features x samples."""
     n_samples, n_features = columns.shape
     return in_chunks(lambda part: function(columns.take(part)), np.arange(n_features), n_samples)

@@ -9,14 +9,19 @@ from gpuperm_kernels.columns import Columns
 from gpuperm_kernels.plan import ColumnBatch, ColumnFrame, Plan
 
 
-class Device(Protocol):
+class Memory(Protocol):
+    """Where arrays are kept and multiplied."""
+
     name: str
 
     batch_values: int
     """How many numbers the arrays of one batch should hold."""
 
-    batch_flops: float
-    """The work in one batch: enough to hide its overhead, and little enough to answer Ctrl-C."""
+    def activate(self) -> None:
+        """Make this the device of the calling thread."""
+
+    def release(self) -> None:
+        """Give back the memory that no array is using."""
 
     def upload(self, host: np.ndarray) -> Array: ...
 
@@ -27,6 +32,47 @@ class Device(Protocol):
         """`columns.take(features)`, here. A GPU keeps the whole matrix, if it has room."""
 
     def download(self, array: Array) -> np.ndarray: ...
+
+    def share(self, array: Array) -> np.ndarray:
+        """Like `download`, but `resident` of the result need not send it back."""
+
+
+class HostMemory:
+    """That of the CPU. Unlike its `Device`, it does not load Numba."""
+
+    name = "cpu"
+    batch_values = 1 << 20
+
+    def activate(self) -> None:
+        pass
+
+    def release(self) -> None:
+        pass
+
+    def upload(self, host: np.ndarray) -> np.ndarray:
+        return np.ascontiguousarray(host)
+
+    resident = upload
+
+    def columns(self, columns: Columns, features: np.ndarray) -> np.ndarray:
+        return columns.take(features)
+
+    def download(self, array: np.ndarray) -> np.ndarray:
+        return array
+
+    def share(self, array: np.ndarray) -> np.ndarray:
+        return np.ascontiguousarray(array)
+
+
+HOST = HostMemory()
+
+
+class Device(Memory, Protocol):
+    batch_flops: float
+    """The float64 work in one batch: enough to hide its overhead, and little enough to answer Ctrl-C."""
+
+    single_gain: float
+    """How many times as much work it does in float32."""
 
     def shuffle(self, rows: Array, which: Array, counters: Array, key: int, stratum_starts: Array) -> Array:
         """(k, n): rows[which[k]], shuffled by draw counters[k] within its strata."""

@@ -1,10 +1,14 @@
 """The one factorisation of X that all refits share."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
-from gpuperm_kernels.columns import Columns, column_chunks, transposed_times
+from gpuperm_kernels.arrays import Array, namespace
+from gpuperm_kernels.columns import Columns, column_chunks, feature_chunks, transposed_times
+from gpuperm_kernels.device import HOST, Memory
 from gpuperm_kernels.ridge import RidgeChoice, most_likely
 from gpuperm_kernels.stacked.pls import orthonormalize, project_out
 
@@ -83,7 +87,29 @@ def _triangle(rows: np.ndarray) -> np.ndarray:
     return np.asarray(np.linalg.qr(rows, mode="r"))
 
 
-def decompose(columns: Columns, n_means: int = 1, offset: float = 0.0) -> Factorization:
+def gram_matrix(read: Callable[[np.ndarray], Array], shape: tuple[int, int], device: Memory) -> Array:
+    """XX', where `read` gives any features of X as rows on that device."""
+    n_samples, features = shape[0], np.arange(shape[1])
+    parts = (
+        feature_chunks(features, n_samples)
+        if device.name == "cpu"
+        else np.array_split(features, -(-n_samples * len(features) // (device.batch_values // 4)))
+    )
+    return sum(chunk.T @ chunk for chunk in map(read, parts))
+
+
+def leading_eigenpairs(gram: Array, rank: int, device: Memory) -> tuple[np.ndarray, Array] | None:
+    """Eigenvalues on the host and vectors on the device, largest first; None if the last is too inexact."""
+    eigenvalues, vectors = namespace(gram).linalg.eigh(gram)
+    eigenvalues = device.download(eigenvalues)[::-1][:rank]
+    if eigenvalues[-1] * GRAM_CONDITION > eigenvalues[0]:
+        return eigenvalues, namespace(gram).ascontiguousarray(vectors[:, ::-1][:, :rank])
+    return None
+
+
+def decompose(
+    columns: Columns, n_means: int = 1, offset: float = 0.0, device: Memory = HOST
+) -> Factorization:
     """Factor X, from whose columns `n_means` means were subtracted.
 
     `offset` is the Frobenius norm of what was subtracted. The data was rounded at that size, so a
@@ -93,16 +119,16 @@ def decompose(columns: Columns, n_means: int = 1, offset: float = 0.0) -> Factor
     full_rank = min(n_samples - n_means, n_features)
     is_tall = n_features < n_samples
     if is_tall:
-        rows = columns.take(np.arange(n_features))
-    gram = rows @ rows.T if is_tall else sum(chunk.T @ chunk for chunk in column_chunks(columns))
-    eigenvalues, vectors = np.linalg.eigh(gram)
-    eigenvalues, vectors = eigenvalues[::-1][:full_rank], vectors[:, ::-1][:, :full_rank]
-    if eigenvalues[-1] * GRAM_CONDITION > eigenvalues[0]:
-        values, right = np.sqrt(eigenvalues), vectors.T
-        if is_tall:
-            vectors = rows.T @ (vectors / values)
+        rows = device.columns(columns, np.arange(n_features))
+    gram = rows @ rows.T if is_tall else gram_matrix(partial(device.columns, columns), columns.shape, device)
+    if (pairs := leading_eigenpairs(gram, full_rank, device)) is None:
+        factor = device.download(rows).T if is_tall else compress(columns)
+        vectors, values, right = np.linalg.svd(factor, full_matrices=False)
+    elif is_tall:
+        values, right = np.sqrt(pairs[0]), device.download(pairs[1]).T
+        vectors = device.download(rows.T @ (pairs[1] / device.upload(values)))
     else:
-        vectors, values, right = np.linalg.svd(rows.T if is_tall else compress(columns), full_matrices=False)
+        values, vectors = np.sqrt(pairs[0]), device.download(pairs[1])
     cutoff = float(EPS * (max(columns.shape) * values[0] + offset))
     rank = min(full_rank, int(np.count_nonzero(values > cutoff)))
     loadings = right[:rank].T * values[:rank] if is_tall else None

@@ -20,7 +20,6 @@ from gpuperm.cli import main
 from gpuperm.execution import cluster
 from gpuperm.execution.progress import Progress
 from gpuperm.execution.run import open_run
-from gpuperm.execution.workers import open_workers
 from gpuperm.options import RunOptions
 from tests.execution.support import (
     CASES,
@@ -166,7 +165,7 @@ def test_a_worker_of_another_version_is_refused(client, monkeypatch):
 def test_a_batch_that_kills_every_worker_ends_the_run(client, monkeypatch):
     monkeypatch.setattr(cluster, "MOST_LOSSES", 0)
     job = np.zeros(1)
-    with open_workers(client, 1, 0, None) as workers, pytest.raises(ValueError, match="keep dying"):
+    with cluster.ClusterWorkers(client, None) as workers, pytest.raises(ValueError, match="keep dying"):
         workers.submit(lambda device, job: os._exit(1), job, ())()
 
 

@@ -52,6 +52,11 @@ class RawKernel:
         assert outcome != 2, "a warp diverged at a shuffle"
 
 
+class DriverError(Exception):
+    def __init__(self, status):
+        self.status = status
+
+
 def _poisoned(shape, dtype=float):
     return np.full(shape, 1 << 30, dtype)
 
@@ -63,5 +68,10 @@ cupy = SimpleNamespace(
     empty=_poisoned,
     RawKernel=RawKernel,
     get_default_memory_pool=lambda: SimpleNamespace(free_bytes=lambda: 0, free_all_blocks=lambda: None),
-    cuda=SimpleNamespace(runtime=SimpleNamespace(memGetInfo=lambda: (1 << 24, 1 << 24))),
+    cuda=SimpleNamespace(
+        runtime=SimpleNamespace(
+            memGetInfo=lambda: (1 << 24, 1 << 24), getDevice=lambda: 0, setDevice=lambda number: None
+        ),
+        driver=SimpleNamespace(CUDADriverError=DriverError),
+    ),
 )

@@ -6,6 +6,7 @@ has, with arguments that CuPy takes. The fused loop and the shuffle are the CPU'
 
 import inspect
 import sys
+import threading
 from contextlib import suppress
 from types import ModuleType
 
@@ -102,17 +103,22 @@ sys.modules["pretend_cupy"] = _Namespace("cupy", cupy, np)
 
 
 class PretendGpu:
-    name, batch_values, batch_flops = "cuda", 1 << 22, 1e10
+    """Arrays are moved, kept and counted by the real device's code."""
+
+    name, batch_values, batch_flops, single_gain = "cuda", 1 << 22, 1e10, 2.0
+    cupy, count, count_maxima = sys.modules["pretend_cupy"], CudaDevice.count, CudaDevice.count_maxima
+    resident, columns, share = CudaDevice.resident, CudaDevice.columns, CudaDevice.share
+    _keep, _all_of = CudaDevice._keep, CudaDevice._all_of
+
+    def __init__(self):
+        self._kept, self._keeping = {}, threading.RLock()
+
+    def free_bytes(self):
+        return 1 << 32
 
     def upload(self, host):
         assert isinstance(host, np.ndarray)
         return DeviceArray(np.array(host, order="C"))
-
-    resident = upload
-    cupy, count, count_maxima = sys.modules["pretend_cupy"], CudaDevice.count, CudaDevice.count_maxima
-
-    def columns(self, columns, features):
-        return self.upload(columns.take(features))
 
     def download(self, array):
         return array.host.copy()

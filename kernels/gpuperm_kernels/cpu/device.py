@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from gpuperm_kernels.columns import Columns
 from gpuperm_kernels.cpu.exceedances import count, count_maxima
 from gpuperm_kernels.cpu.lanes import REGISTER_BYTES
 from gpuperm_kernels.cpu.refits import refit_columns, refit_responses
 from gpuperm_kernels.cpu.shuffle import shuffle
+from gpuperm_kernels.device import HostMemory
 from gpuperm_kernels.plan import ColumnBatch, ColumnFrame, Plan
 
 # glibc keeps freed blocks up to the size of the largest it has unmapped. Without this one, each batch
@@ -27,21 +27,8 @@ def _chunk_length(n_samples: int, n_refits: int, dtype: np.dtype) -> int:
     return _whole_lanes(length + (length % 64 == 0), dtype)
 
 
-class CpuDevice:
-    name = "cpu"
-    batch_values = 1 << 20
-    batch_flops = 4e9
-
-    def upload(self, host: np.ndarray) -> np.ndarray:
-        return np.ascontiguousarray(host)
-
-    resident = upload
-
-    def columns(self, columns: Columns, features: np.ndarray) -> np.ndarray:
-        return columns.take(features)
-
-    def download(self, array: np.ndarray) -> np.ndarray:
-        return array
+class CpuDevice(HostMemory):
+    batch_flops, single_gain = 4e9, 2.0
 
     def shuffle(
         self, rows: np.ndarray, which: np.ndarray, counters: np.ndarray, key: int, stratum_starts: np.ndarray

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from gpuperm_kernels.arrays import Array
-from gpuperm_kernels.columns import Columns, feature_chunks
+from gpuperm_kernels.columns import Columns, in_chunks
 from gpuperm_kernels.cuda.source import BLOCK, C_TYPES, WARP, Team, fused_source, source
 from gpuperm_kernels.plan import ColumnBatch, ColumnFrame, Plan
 
@@ -28,11 +28,15 @@ class CudaDevice:
 
     name = "cuda"
 
-    def __init__(self, cupy: Any, batch_flops: float = 1e11) -> None:
-        self.cupy, self.batch_flops = cupy, batch_flops
+    def __init__(self, cupy: Any, batch_flops: float = 1e11, single_gain: float = 1.0) -> None:
+        self.cupy, self.batch_flops, self.single_gain = cupy, batch_flops, single_gain
+        self.number = cupy.cuda.runtime.getDevice()
         self.batch_values = min(1 << 27, self.free_bytes() // 256)
         self._kept: dict[int, Array] = {}
         self._keeping = threading.RLock()
+
+    def activate(self) -> None:
+        self.cupy.cuda.runtime.setDevice(self.number)
 
     def free_bytes(self) -> int:
         return self.cupy.cuda.runtime.memGetInfo()[0] + self.cupy.get_default_memory_pool().free_bytes()
@@ -52,8 +56,12 @@ class CudaDevice:
         if 8 * n_samples * n_features > HELD_SHARE * self.free_bytes():
             return None
         held = self.cupy.empty((n_features, n_samples))
-        for part in feature_chunks(np.arange(n_features), n_samples):
+
+        def send(part: np.ndarray) -> None:
+            self.activate()
             held[part[0] : part[-1] + 1] = self.upload(columns.take(part))
+
+        in_chunks(send, np.arange(n_features), n_samples)
         return held
 
     def _keep(self, owner: object, make: Callable[[], Array]) -> Array:
@@ -67,6 +75,12 @@ class CudaDevice:
 
     def download(self, array: Array) -> np.ndarray:
         return self.cupy.asnumpy(array)
+
+    def share(self, array: Array) -> np.ndarray:
+        array = self.cupy.ascontiguousarray(array)
+        host = self.download(array)
+        self._keep(host, lambda: array)
+        return host
 
     def shuffle(self, rows: Array, which: Array, counters: Array, key: int, stratum_starts: Array) -> Array:
         out = self.cupy.empty((len(stratum_starts), len(counters)), rows.dtype)
@@ -175,7 +189,6 @@ class CudaDevice:
             raise MemoryError(str(error)) from None
 
     def release(self) -> None:
-        """Give back the memory that no array is using."""
         self.cupy.get_default_memory_pool().free_all_blocks()
 
 

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from gpuperm_kernels.arrays import namespace
+from gpuperm_kernels.arrays import namespace, raising_linalg_errors
 from gpuperm_kernels.device import Device
 from gpuperm_kernels.factorization import compress
 from gpuperm_kernels.refits.pool import Pool
@@ -31,7 +31,8 @@ class SubsetRefits:
             readers = new - device.upload(fixed.weights[subsets]) @ (device.resident(fixed.images) + moved)
         values = np.full((*subsets.shape, self.pool.observed.responses.shape[1]), np.nan)
         if self.route is not None:
-            with suppress(np.linalg.LinAlgError):  # one singular matrix stops NumPy's whole stack
+            # One singular matrix stops the whole stack.
+            with suppress(np.linalg.LinAlgError), raising_linalg_errors(new):
                 quick, settled = self.route(device, change, readers)
                 values = device.download(xp.where(settled[:, None, None], quick, xp.nan))
         unsettled = np.flatnonzero(~np.isfinite(values).all(axis=(1, 2)))

@@ -1,15 +1,17 @@
 """A training set in its own eigenbasis, and held-out predictions from it for many responses at once."""
 
 from dataclasses import dataclass, replace
+from functools import partial
+from typing import Protocol
 
 import numpy as np
 
 from gpuperm_kernels import draws
 from gpuperm_kernels.arrays import Array, namespace
-from gpuperm_kernels.columns import Columns, HeldColumns, column_chunks
-from gpuperm_kernels.device import Device
+from gpuperm_kernels.columns import Columns, HeldColumns
+from gpuperm_kernels.device import HOST, Device, Memory
 from gpuperm_kernels.draws import user_responses
-from gpuperm_kernels.factorization import GRAM_CONDITION, compress, decompose
+from gpuperm_kernels.factorization import compress, decompose, gram_matrix, leading_eigenpairs
 from gpuperm_kernels.recipe import Readout, Recipe
 from gpuperm_kernels.refits.response import ResponseRefits
 from gpuperm_kernels.stacked.pls import orthonormalize
@@ -123,21 +125,26 @@ class TrainingSet:
         )
 
 
-def make_training_set(columns: Columns, adjustment: Adjustment, offset: float, try_gram: bool) -> TrainingSet:
+class DerivedColumns(Columns, Protocol):
+    def read(self, device: Memory, features: np.ndarray) -> Array:
+        """As `take`, but worked out on that device."""
+
+
+def make_training_set(
+    columns: DerivedColumns, adjustment: Adjustment, offset: float, try_gram: bool, device: Memory = HOST
+) -> TrainingSet:
     """`columns` have all n rows, adjusted and scaled by the training rows. `offset` is as for `decompose`."""
     train, held_out = np.flatnonzero(~adjustment.is_held), np.flatnonzero(adjustment.is_held)
     rank = min(adjustment.n_directions, len(train))
     vectors, values, predictor = np.empty((len(train), 0)), np.empty(0), np.empty((len(held_out), 0))
     if try_gram and rank > 0 and columns.shape[1] >= len(train):
-        gram = np.asarray(sum(chunk.T @ chunk for chunk in column_chunks(columns)))[:, train]
-        eigenvalues, basis = np.linalg.eigh(gram[train])
-        if eigenvalues[-rank] * GRAM_CONDITION > eigenvalues[-1]:
-            vectors, values = (
-                np.ascontiguousarray(basis[:, ::-1][:, :rank]),
-                np.sqrt(eigenvalues[::-1][:rank]),
-            )
-            predictor = gram[held_out] @ vectors / values**2
-    if len(values) == 0 and rank > 0:
+        gram = gram_matrix(partial(columns.read, device), columns.shape, device)[:, device.upload(train)]
+        if (pairs := leading_eigenpairs(gram[device.upload(train)], rank, device)) is not None:
+            (eigenvalues, found), xp = pairs, namespace(gram)
+            basis = device.share(xp.concatenate([found.T, device.upload(adjustment.terms[train].T)]))
+            predictor = device.share(gram[device.upload(held_out)] @ found / device.upload(eigenvalues))
+            return TrainingSet(train, held_out, adjustment, basis, predictor, np.sqrt(eigenvalues))
+    if rank > 0:
         factor = compress(columns)
         training = HeldColumns(factor[train].T)
         factorization = decompose(training, len(train) - rank, offset)

@@ -18,6 +18,9 @@ SOLVE_CONDITION = 1e9
 
 EIGH_CONDITION = 1e11
 
+LARGEST_BATCHED = 256
+"""CuPy solves a stack of larger systems one by one."""
+
 
 def refit_unfiltered(
     kernel: KernelProduct, responses: Array, readers: Array, recipe: Recipe, removed_squares: Array
@@ -76,6 +79,15 @@ def refit_gram(
 
 def _solve_symmetric(gram: Array, sides: Array) -> Array:
     xp = namespace(gram)
+    if xp is not np and gram.shape[-1] > LARGEST_BATCHED:
+        # By halves, through the Schur complement. A positive definite matrix needs no pivoting.
+        half = gram.shape[-1] // 2
+        corner, n_sides = gram[..., :half, half:], sides.shape[-1]
+        top = _solve_symmetric(gram[..., :half, :half], xp.concat([sides[..., :half, :], corner], axis=-1))
+        known, pull = top[..., :n_sides], top[..., n_sides:]
+        rest = gram[..., half:, half:] - corner.mT @ pull
+        bottom = _solve_symmetric(rest, sides[..., half:, :] - corner.mT @ known)
+        return xp.concat([known - pull @ bottom, bottom], axis=-2)
     if sides.shape[-1] <= sides.shape[-2]:
         return xp.linalg.solve(gram, sides)
     # A product is quicker than many triangular solves, and as exact if its factor is a left inverse.
