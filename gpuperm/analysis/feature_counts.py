@@ -20,7 +20,7 @@ from gpuperm.resampling.marginal import MarginalNull
 from gpuperm.resampling.response_null import ResponseNull
 from gpuperm.resampling.subset_null import SubsetNull
 from gpuperm.resampling.unequal_spread import tail_floors
-from gpuperm_kernels.columns import feature_chunks
+from gpuperm_kernels.columns import in_chunks
 from gpuperm_kernels.cpu.device import CpuDevice
 from gpuperm_kernels.refits.pool import make_pool
 
@@ -129,8 +129,9 @@ def refit_test(
 
 def _as_observed(read: Callable[..., np.ndarray], responses: np.ndarray, n_features: int) -> np.ndarray:
     """A null's own statistic for the responses as they are: features x responses."""
-    chunks, as_one_draw = feature_chunks(np.arange(n_features), len(responses)), list(responses.T[..., None])
-    return np.concatenate([read(CpuDevice(), features, as_one_draw)[..., 0] for features in chunks])
+    host, as_one_draw = CpuDevice(), list(responses.T[..., None])
+    parts = in_chunks(lambda part: read(host, part, as_one_draw), np.arange(n_features), len(responses))
+    return np.concatenate(parts)[..., 0]
 
 
 def expected_flops(fitted: FeatureModel, options: FeatureOptions) -> float:

@@ -14,6 +14,7 @@ from gpuperm.models.specification import ModelSpecification, check_fits
 from gpuperm.models.statistics import statistic_named
 from gpuperm.options import FeatureOptions
 from gpuperm_kernels.columns import HELD_VALUES, transposed_times
+from gpuperm_kernels.device import HOST, Memory
 from gpuperm_kernels.draws import independent_responses
 from gpuperm_kernels.factorization import Factorization, decompose
 from gpuperm_kernels.recipe import Readout
@@ -61,8 +62,13 @@ def read_feature_test(
 
 
 def fit_feature_model(
-    dataset: Dataset, design: Design, model: ModelSpecification, options: FeatureOptions
+    dataset: Dataset,
+    design: Design,
+    model: ModelSpecification,
+    options: FeatureOptions,
+    device: Memory = HOST,
 ) -> FeatureModel:
+    """The `device` factors X."""
     response, fewest = dataset.response, max(2, len(dataset.response.classes) - 1)
     _check_memory(dataset, len(design.unit_starts))
     responses = design.residualize(design.per_unit(response.values) * response.unit)
@@ -71,7 +77,7 @@ def fit_feature_model(
     independent, response_map = independent_responses(responses)
     matrix = make_matrix(dataset, design.rows, design.nuisance, model.scale, model.missing, design.averaging)
     (n_units, n_features), n_directions = matrix.columns.shape, design.nuisance.n_directions
-    factorization = decompose(matrix.columns, n_units - n_directions, matrix.offsets[model.scale])
+    factorization = decompose(matrix.columns, n_units - n_directions, matrix.offsets[model.scale], device)
 
     if model.filter == "dosc" and model.n_components is None and model.is_automatic:
         model = replace(model, n_components=fewest)

@@ -135,8 +135,8 @@ def feature_test(
     with open_run(run_options) as run:
         options, specification = run.as_begun(options), run.as_begun(specification)
         design = make_design(dataset, run.seed, options.join_identical)
-        with run.factoring(dataset.X.shape):
-            fitted = fit_feature_model(dataset, design, specification, options)
+        with run.factoring(dataset.X.shape) as device:
+            fitted = fit_feature_model(dataset, design, specification, options, device)
         settings = {"test": "feature", **counted_settings(fitted, options), "n_permutations": None}
         earlier = arrays_of_format_1(dataset, design) if design.settings["groups_cross_blocks"] else None
         run.claim(settings, options.count, design.identifying_arrays(dataset), earlier)

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import stdtr, stdtrit
 
 from gpuperm_kernels.arrays import row_squares
-from gpuperm_kernels.columns import Columns, column_chunks
+from gpuperm_kernels.columns import Columns, over_columns
 
 TAIL = 0.01
 """The floor is never above this, so larger p-values are those of the permutations alone."""
@@ -52,9 +52,10 @@ def tail_floors(
 
 def _typical_squares(columns: Columns, y: np.ndarray) -> np.ndarray:
     """Each sample's share of a feature's squared residuals from y, summed over the features."""
-    totals = np.zeros(len(y))
-    for chunk in column_chunks(columns):
+
+    def shares(chunk: np.ndarray) -> np.ndarray:
         least = 1e-12 * row_squares(chunk)
         chunk -= np.outer(chunk @ y, y)
-        totals += 1 / np.maximum(row_squares(chunk), least) @ np.square(chunk)
-    return totals
+        return 1 / np.maximum(row_squares(chunk), least) @ np.square(chunk)
+
+    return np.sum(over_columns(shares, columns), axis=0)
