@@ -45,6 +45,7 @@ class PermutationSelector(SelectorMixin, MultiOutputMixin, BaseEstimator):
         alpha: float = FeatureOptions.alpha,
         correction: str = FeatureOptions.correction,
         n_permutations: int | str = FeatureOptions.n_permutations,
+        estimate_tails: bool = FeatureOptions.estimate_tails,
         equal_variance: bool = FeatureOptions.equal_variance,
         ridge: float | None = None,
         measured_as: str = FeatureOptions.measured_as,
@@ -60,7 +61,7 @@ class PermutationSelector(SelectorMixin, MultiOutputMixin, BaseEstimator):
         self.subset_fraction, self.refit_osc = subset_fraction, refit_osc
         self.filter_alpha, self.alpha, self.correction = filter_alpha, alpha, correction
         self.n_permutations, self.positive_class = n_permutations, positive_class
-        self.equal_variance, self.ridge = equal_variance, ridge
+        self.estimate_tails, self.equal_variance, self.ridge = estimate_tails, equal_variance, ridge
         self.measured_as, self.join_identical = measured_as, join_identical
         self.random_state, self.backend, self.n_jobs, self.progress = random_state, backend, n_jobs, progress
 

@@ -89,6 +89,9 @@ def _patterned_run(names: list[str], numeric: np.ndarray) -> np.ndarray | None:
     is_count = np.mean(np.abs(np.diff(numbers)) == 1) > 0.5 or (len(numbers) >= 50 and is_monotone(numbers))
     if not is_count or 1 < numbers[0] == places[0] + 1:
         return None
+    ahead = _NUMBERED.fullmatch(names[numeric[places[0] - 1]]) if places[0] else None
+    if ahead and 0 < int(ahead[2][-15:]) == numbers[0] - 1:  # one count runs on from lipid_29 to sugar_30
+        return None
     # Descriptors are often appended to a few numbered ones, so a short run says nothing of what follows.
     end = places[-1] + 1 if len(places) > 0.9 * (len(numeric) - places[0]) else None
     return numeric[places[0] : end]

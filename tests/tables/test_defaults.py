@@ -78,6 +78,7 @@ def test_a_row_counter_beside_the_names_is_no_feature(read):
             {},
         ),
         ([f"ATCH{j}" for j in range(1, 13)], {}, {"LOGP": AMOUNT, "MOL_WT": AMOUNT**2}),
+        ([f"sugar_{j}" for j in range(2, 14)], {"lipid_0": AMOUNT, "lipid_1": AMOUNT**2}, {}),
         (NAMED, {"nRings": CODE}, {}),
         (NAMED, {"rings": CODE}, {"donors": CODE[::-1]}),
         (NAMED, {"melting": AMOUNT.round()}, {"Iodine index": AMOUNT}),
