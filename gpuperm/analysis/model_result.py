@@ -93,6 +93,7 @@ def model_result(dataset: Dataset, validation: Validation, run: Run) -> ModelRes
         score_names=scores.names,
         score_covariance=scores.covariance,
         score_correlation=scores.correlation,
+        vip=scores.vip,
         n_components=validation.counts[0],
         n_orthogonal=validation.counts[1],
         n_permutations=validation.n_draws,
