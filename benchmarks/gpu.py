@@ -1,6 +1,6 @@
 """Check a GPU against the CPU and the textbook, then time it, on simulated data.
 
-PYTHONPATH=.:kernels python -m benchmarks.gpu [--no-check] [--sanitize]
+PYTHONPATH=.:kernels python -m benchmarks.gpu [--no-check] [--sanitize] [--larger]
 
 --rehearse puts the CPU in the GPU's place, at small sizes, to show that the timing runs.
 """
@@ -10,33 +10,28 @@ import subprocess
 import sys
 import time
 from functools import partial
-from unittest.mock import patch
-
-import numpy as np
+from importlib.util import find_spec
 
 import gpuperm
-from benchmarks.rates import per_unit
 from benchmarks.simulated import table
-from benchmarks.timing import best_time
-from gpuperm.execution import workers
-from gpuperm.execution.backends import choose_backend, describe_backends
-from gpuperm.execution.machine import thread_count
+from benchmarks.timing import best_time, seconds
+from gpuperm.execution.backends import describe_backends
 
 PYTEST = [sys.executable, "-m", "pytest", "-q", "-m", "gpu", "tests/kernels", "tests/test_cuda.py"]
-SANITIZED = "tall or team or shuffle or enumeration or opls"
-MAIN, LARGE = (127, 7068), (1000, 20000)
+SANITIZED = {
+    "memcheck": "test_single or team or shuffle or enumeration or opls or float32",
+    "racecheck": "block_for_each",
+}
+MAIN, LARGE, LARGER = (127, 7068), (1000, 20000), (2000, 100_000)
 
 features, model = gpuperm.feature_test, gpuperm.model_test
-WHOLE_CALLS = [
-    ("features, defaults", features, MAIN, {}),
+DEFAULT_CALLS = {"features": features, "model": model}
+OTHER_CALLS = [
     ("features, 250,000 draws", features, MAIN, {"n_permutations": 250_000}),
-    ("features, 2,000,000 draws", features, (183, 109), {"n_permutations": 2_000_000}),
     ("features, 10,000 draws", features, LARGE, {"n_permutations": 10_000}),
     ("features, published", features, MAIN, gpuperm.PUBLISHED),
     ("features, max-T", features, MAIN, {"null": "response", "correction": "max_t"}),
-    ("model, defaults", model, MAIN, {}),
     ("model, OPLS(1), 200,000 draws", model, MAIN, {"model": gpuperm.OPLS(1), "n_permutations": 200_000}),
-    ("model, defaults", model, (5000, 200), {}),
 ]
 
 
@@ -49,48 +44,45 @@ class Timer:
             shape, options = (30, 60), options | {"n_permutations": 99}
         return partial(test, *table(*shape), random_state=0, **options)
 
-    def rates(self):
-        device, size = choose_backend(self.gpu, 0), 256 if self.rehearse else 8192
-        square = device.upload(np.random.default_rng(0).random((size, size)))
-        gemm = 2 * size**3 / best_time(lambda: device.download((square @ square)[:1]))
-        print(f"float64 GEMM: {gemm / 1e12:.2f} TFLOP/s")
-        for shape, target in ((MAIN, "100 million a second on an H100"), (LARGE, "50% of the GEMM rate")):
-            run = self.call(features, shape, backend=self.gpu)
-            run(n_permutations=99)
-            rate = 1 / per_unit(lambda count, run=run: run(n_permutations=count)).time
-            share = rate * 2 * shape[0] * (shape[0] - 1) / gemm
-            print(f"n = {shape[0]}: {rate:,.0f} refits a second, {share:.0%} of that (target: {target})")
+    def rate(self, shape, count, target=""):
+        """The difference of two whole calls, so it includes the shuffles, marginal test and counting."""
+        run = self.call(features, shape, backend=self.gpu, filter_alpha=1)
+        counts = (99, 999) if self.rehearse else (count // 10, count)
+        run(n_permutations=counts[0])
+        few, many = (seconds(partial(run, n_permutations=each)) for each in counts)
+        n_refits = (60 if self.rehearse else shape[1]) * (counts[1] - counts[0])
+        print(f"n = {shape[0]}: {n_refits / (many - few):,.0f} refits a second {target}", flush=True)
 
-    def whole_calls(self):
-        print(f"{'whole call (target ratio: 10)':<46}{'refits':>13}{'CPU s':>8}{'GPU s':>8}{'ratio':>7}")
-        for label, test, shape, options in WHOLE_CALLS:
-            run = self.call(test, shape, **options)
-            n_refits, (cpu, gpu) = run(backend=self.gpu).n_refits, self.both(run)
-            label += ", {} x {}".format(*shape)
-            print(f"{label:<46}{n_refits:>13,}{cpu:>8.2f}{gpu:>8.2f}{cpu / gpu:>7.1f}", flush=True)
+    def whole_call(self, label, test, shape, options):
+        run = self.call(test, shape, **options)
+        n_refits = run(backend=self.gpu).n_refits
+        cpu, gpu = (self.time(partial(run, backend=name)) for name in ("cpu", self.gpu))
+        label += ", {} x {}".format(*shape)
+        print(f"{label:<46}{n_refits:>13,}{cpu:>8.2f}{gpu:>8.2f}{cpu / gpu:>7.1f}", flush=True)
 
-    def both(self, run):
-        return [best_time(partial(run, backend=name), 0) for name in ("cpu", self.gpu)]
+    def time(self, run):
+        """A long call is made only once; a short one may have had to compile."""
+        return (
+            first
+            if (first := seconds(run)) > 20
+            else min(first, best_time(run, 0) if first < 1 else seconds(run))
+        )
 
-    def thresholds(self, start_seconds):
-        """The work per CPU thread, as "auto" estimates it, from which the GPU is the quicker."""
-        found = {}
-        for count in (99 * 4**step for step in range(2 if self.rehearse else 7)):
-            run = partial(self.call(features, MAIN), n_permutations=count)
-            with patch.object(workers, "choose_backend", wraps=choose_backend) as choose:
-                cpu, gpu = self.both(run)
-            flops = choose.call_args.args[1] / thread_count(None)
-            print(f"{flops:.1e} flops a thread: CPU {cpu:.3f} s, GPU {gpu:.3f} s", flush=True)
-            for name, delay in (("WARM_GPU_FLOPS", 0), ("COLD_GPU_FLOPS", start_seconds)):
-                if gpu + delay < cpu:
-                    found.setdefault(name, f"{flops:.0e}")
-        print(f"For gpuperm/execution/backends.py: {found}")
+
+def check(sanitize):
+    workers = ["-n", "auto"] if find_spec("xdist") else []
+    subprocess.run([*PYTEST, "tests/selection", *workers], check=True)
+    subprocess.run([sys.executable, "-m", "benchmarks.precision", "--backend", "cuda"], check=True)
+    for tool, tests in SANITIZED.items() if sanitize else ():
+        sanitizer = ["compute-sanitizer", f"--tool={tool}", "--error-exitcode=1"]
+        subprocess.run([*sanitizer, *PYTEST, "-k", tests], check=True)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--no-check", action="store_true", help="only time")
     parser.add_argument("--sanitize", action="store_true", help="also run tests under compute-sanitizer")
+    parser.add_argument("--larger", action="store_true", help="also time 2000 x 100,000")
     parser.add_argument("--rehearse", action="store_true", help="without a GPU")
     arguments = parser.parse_args()
     started = time.perf_counter()
@@ -102,15 +94,20 @@ def main():
             sys.exit(1)
         print(f"Starting CUDA took {start_seconds:.1f} s; more the first time, which compiles", flush=True)
         if not arguments.no_check:
-            subprocess.run([*PYTEST, "tests/selection"], check=True)
-        if arguments.sanitize:
-            subprocess.run(["compute-sanitizer", "--error-exitcode=1", *PYTEST, "-k", SANITIZED], check=True)
+            check(arguments.sanitize)
     else:
         print("A rehearsal on the CPU with one small table: the figures below mean nothing.")
     timer = Timer(arguments.rehearse)
-    timer.rates()
-    timer.whole_calls()
-    timer.thresholds(start_seconds)
+    timer.rate(MAIN, 50_000, "(target on an H100: 200 million)")
+    timer.rate(LARGE, 1500)
+    print(
+        f"{'whole call (target from 1000 x 20000: 10)':<46}{'refits':>13}{'CPU s':>8}{'GPU s':>8}{'ratio':>7}"
+    )
+    for shape in (MAIN, LARGE, LARGER) if arguments.larger else (MAIN, LARGE):
+        for name, test in DEFAULT_CALLS.items():
+            timer.whole_call(f"{name}, defaults", test, shape, {})
+    for call in OTHER_CALLS:
+        timer.whole_call(*call)
 
 
 if __name__ == "__main__":

@@ -6,6 +6,7 @@ import pytest
 import gpuperm
 from gpuperm import OPLS, OPLSDA, OPLSR, PLS
 from gpuperm.execution.backends import choose_backend
+from gpuperm.resampling import screening
 from tests.kernels.cases import MATRICES
 
 BATCH, SUBJECT = np.arange(48) % 3, np.arange(48) // 2
@@ -129,6 +130,37 @@ def test_null_coefficients():
         for name in ("cpu", "cuda")
     )
     np.testing.assert_allclose(cuda, cpu, atol=1e-10)
+
+
+@pytest.mark.parametrize("null", ["feature", "response"])
+@pytest.mark.parametrize("kind", ["numbers", "two", "three"])
+@pytest.mark.usefixtures("gpu")
+def test_float32_counts_as_the_cpu_does_in_float64(kind, null, monkeypatch):
+    X, y = data(kind)
+    options = {
+        "null": null,
+        "n_permutations": 1999,
+        "covariates": X[:, -1] + X[:, -2] ** 2,
+        "random_state": 1,
+    }
+    cpu = gpuperm.feature_test(X, y, **options, backend="cpu")
+    monkeypatch.setattr(screening, "LEAST_FLOPS", 0)
+    cuda = gpuperm.feature_test(X, y, **options, backend="cuda")
+    np.testing.assert_array_equal(cuda.p_marginal, cpu.p_marginal)
+    np.testing.assert_array_equal(cuda.p_permutation, cpu.p_permutation)
+
+
+@pytest.mark.parametrize("n_features", [120, 20])
+@pytest.mark.usefixtures("gpu")
+def test_factoring_on_the_device(n_features, monkeypatch):
+    monkeypatch.setattr("gpuperm.execution.run.PARALLEL_BLAS_FLOPS", 0)
+    X, y = data("numbers", n_features)
+    assert_same_features(X, y, blocks=BATCH)
+    cpu, cuda = (
+        gpuperm.model_test(X, y, blocks=BATCH, n_permutations=49, n_repeats=1, random_state=1, backend=name)
+        for name in ("cpu", "cuda")
+    )
+    np.testing.assert_allclose(cuda.null_q2, cpu.null_q2, atol=1e-9)
 
 
 @pytest.mark.gpu

@@ -148,7 +148,16 @@ def test_a_run_interrupted_on_the_cluster_resumes_locally(client, path):
 def test_a_worker_out_of_memory_gets_smaller_batches(two_workers):
     def task(device, job, n_values):
         if n_values > 100_000:
-            raise MemoryError
+            raise make_error()
+
+    def make_error():
+        class OutOfMemoryError(MemoryError):
+            """Like CuPy's, to a client without CuPy."""
+
+            def __reduce__(self):
+                return __import__, ("no_such_library",)
+
+        return OutOfMemoryError()
 
     job = np.zeros(1)
     with open_run(RunOptions(backend=two_workers)) as opened, opened.computing(0, None):
@@ -160,6 +169,34 @@ def test_a_worker_of_another_version_is_refused(client, monkeypatch):
     monkeypatch.setattr(cluster, "__version__", "0.0")
     with pytest.raises(ValueError, match=r"not 0\.0\. Install the same"):
         run("fixed", backend=client)
+
+
+def test_each_batch_checks_the_version_for_workers_that_join_late(client, monkeypatch):
+    job = np.zeros(1)
+    with cluster.ClusterWorkers(client, None) as workers:
+        monkeypatch.setattr(cluster, "__version__", "0.0")
+        with pytest.raises(ValueError, match="Install the same"):
+            workers.submit(lambda device, job: 1, job, ())()
+
+
+def test_workers_of_one_machine_share_out_its_gpus(client):
+    with cluster.ClusterWorkers(client, None) as workers:
+        assert sorted(workers.seats.values()) == [cluster.Seat(0, 2), cluster.Seat(1, 2)]
+
+
+def test_data_goes_through_the_scheduler_only_if_no_worker_can_be_reached(client):
+    scatter, routes = client.scatter, []
+
+    def behind_a_firewall(*arguments, direct, **options):
+        routes.append(direct)
+        if direct:
+            raise OSError
+        return scatter(*arguments, direct=direct, **options)
+
+    with patch.object(client, "scatter", behind_a_firewall):
+        assert_same(run("fixed", backend=client), plain("fixed"))
+    assert routes[0]
+    assert not any(routes[1:])
 
 
 def test_a_batch_that_kills_every_worker_ends_the_run(client, monkeypatch):

@@ -7,7 +7,8 @@ has, with arguments that CuPy takes. The fused loop and the shuffle are the CPU'
 import inspect
 import sys
 import threading
-from contextlib import suppress
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from types import ModuleType
 
 import cupy
@@ -32,12 +33,28 @@ def _device(value):
     return DeviceArray(np.asarray(value)) if isinstance(value, np.ndarray | np.generic) else value
 
 
+calls = ContextVar("calls", default=0)
+"""How many of the device's functions are running, so that a test can tell its work from the host's."""
+
+
+@contextmanager
+def _on_device():
+    token = calls.set(calls.get() + 1)
+    try:
+        yield
+    finally:
+        calls.reset(token)
+
+
 def _strict(function, real=None):
     def call(*arguments, **options):
         with suppress(ValueError):  # compiled functions have no signature
             if inspect.isfunction(real):
                 inspect.signature(real).bind(*arguments, **options)
-        return _device(function(*_host(arguments), **{key: _host(value) for key, value in options.items()}))
+        with _on_device():
+            return _device(
+                function(*_host(arguments), **{key: _host(value) for key, value in options.items()})
+            )
 
     return call
 

@@ -60,3 +60,16 @@ def test_opls(data):
     components = diagonal.fit(values, on_device(fitted), Recipe(Y.shape[1], 2, opls=True, simpls=False))[1]
     coefficients = diagonal.read(values, components, on_device(rotated), Readout.BETA_B)
     assert_close(second(coefficients), oracle.opls(X, Y, Y.shape[1], 2)[0], 1e-8)
+
+
+def test_a_large_system_is_solved_by_halves(data, monkeypatch):
+    solve, sizes = xp.linalg.solve, []
+    monkeypatch.setattr(changed, "LARGEST_BATCHED", 6)
+    monkeypatch.setattr(
+        xp.linalg, "solve", lambda gram, sides: sizes.append(gram.shape[-1]) or solve(gram, sides)
+    )
+    _, _, rotated, fitted = data
+    gram = rotated[:, 5:] @ rotated[:, 5:].T
+    solved = changed._solve_symmetric(on_device(gram), on_device(fitted))
+    assert_close(second(solved), np.linalg.solve(gram, fitted), 1e-10)
+    assert 0 < max(sizes) <= 6
