@@ -160,6 +160,11 @@ class FeatureOptions(SharedOptions):
         return ValidationOptions.n_permutations if self.correction == "max_t" else None
 
     @property
+    def estimates_tails(self) -> bool:
+        """A fixed number of draws is only ever counted."""
+        return self.estimate_tails and self.count is None
+
+    @property
     def most_enumerated(self) -> int:
         """With no more arrangements than this, all of them are tried."""
         return 100_000 if self.n_permutations == "auto" else min(self.n_permutations, 10**9)

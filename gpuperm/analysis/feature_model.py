@@ -29,23 +29,42 @@ BROAD_Z, BROAD_SHARE, BROAD_COUNT = 2.5, 1 / 3, 30
 NEAR_DUPLICATE = 0.2
 """Two samples count as such if their contrast is below this share of the median singular value."""
 
+SEPARATE_FROM = 5
+"""With so many classes or responses the default is a model for each: a joint refit costs their cube."""
+
+MOST_RESPONSES = 100
+
 VALUES_PER_TEST = 200
 """Counts, quantiles and result columns, with the copies made of them."""
 
 
 @dataclass(frozen=True)
 class FeatureModel:
-    """`responses` is Y as the model sees it, which is `observed.responses @ response_map`.
+    """`fits` are one for all the responses, or one for each. `responses` is Y as they see it, and each
+    fit's share of it is `fit.responses @ response_map`.
 
     In `specification` and `statistic`, whatever was left to "auto" or to a default is decided.
     """
 
     matrix: Matrix
-    observed: Observed
+    fits: tuple[Observed, ...]
     responses: np.ndarray
     response_map: np.ndarray
     specification: ModelSpecification
     statistic: str
+
+    @property
+    def observed(self) -> Observed:
+        """The first fit. All have the same columns, nuisance and plain factorisation."""
+        return self.fits[0]
+
+    @property
+    def is_separate(self) -> bool:
+        return len(self.fits) > 1
+
+    @property
+    def relative_ridge(self) -> float:
+        return float(np.median([fit.relative_ridge for fit in self.fits]))
 
 
 def read_feature_test(
@@ -57,8 +76,14 @@ def read_feature_test(
         X, y, positive_class=options.positive_class, as_classes=specification.is_classifier, **design
     )
     _check_together(specification, options, len(dataset.response.names))
-    _check_memory(dataset, dataset.fewest_units)  # before the design is made, which reads all of X
+    _check_memory(dataset, dataset.fewest_units, count_fits(dataset, specification, options))
     return dataset, specification.for_classes(len(dataset.response.classes))
+
+
+def count_fits(dataset: Dataset, model: ModelSpecification, options: FeatureOptions) -> int:
+    n_responses = len(dataset.response.names)
+    is_default = model.filter == "dosc" and model.n_components is None and not model.is_automatic
+    return n_responses if is_default and options.null == "feature" and n_responses >= SEPARATE_FROM else 1
 
 
 def fit_feature_model(
@@ -69,12 +94,13 @@ def fit_feature_model(
     device: Memory = HOST,
 ) -> FeatureModel:
     """The `device` factors X."""
-    response, fewest = dataset.response, max(2, len(dataset.response.classes) - 1)
-    _check_memory(dataset, len(design.unit_starts))
+    response, n_fits = dataset.response, count_fits(dataset, model, options)
+    fewest = max(2, len(response.classes) - 1) if n_fits == 1 else 2
+    _check_memory(dataset, len(design.unit_starts), n_fits)
     responses = design.residualize(design.per_unit(response.values) * response.unit)
     if response.is_autoscaled(model.scale_y):
         responses = responses / responses.std(axis=0, ddof=1)
-    independent, response_map = independent_responses(responses)
+    shares, maps = zip(*map(independent_responses, np.hsplit(responses, n_fits)), strict=True)
     matrix = make_matrix(dataset, design.rows, design.nuisance, model.scale, model.missing, design.averaging)
     (n_units, n_features), n_directions = matrix.columns.shape, design.nuisance.n_directions
     factorization = decompose(matrix.columns, n_units - n_directions, matrix.offsets[model.scale], device)
@@ -87,11 +113,11 @@ def fit_feature_model(
     ridges = model.recipe(1, model.n_orthogonal).ridges
     statistic, is_wide = options.statistic, n_features >= n_units
     if statistic == "auto":
-        statistic = "moderated" if ridges and not _is_broad(matrix, responses) else "studentized"
+        statistic = "moderated" if ridges and not _is_broad(matrix, responses, n_fits) else "studentized"
         if (
             not is_wide
             or statistic_named(statistic).obstacle(model, options.null, options.refit_osc)
-            or _has_near_duplicates(factorization.with_ridge(independent, n_directions, ridges), design)
+            or _has_near_duplicates(factorization.with_ridge(shares[0], n_directions, ridges), design)
         ):
             statistic = "beta_b"
     if model.filter == "dosc" and model.n_components is None:
@@ -99,18 +125,19 @@ def fit_feature_model(
         deepest = min(WIDE_COMPONENTS, factorization.rank - model.n_orthogonal) if is_deep else 0
         model = replace(model, n_components=max(fewest, deepest))
 
-    n_responses = len(response_map)
+    n_responses = len(maps[0])
     recipe = model.cheapest_recipe(model.n_components or n_responses, model.n_orthogonal, n_responses)
     check_fits(recipe, factorization.singular_values, n_responses)
-    observed = Observed(matrix.columns, factorization, independent, recipe, design.nuisance)
-    return FeatureModel(matrix, observed, responses, response_map, model, statistic)
+    fits = tuple(Observed(matrix.columns, factorization, y, recipe, design.nuisance) for y in shares)
+    return FeatureModel(matrix, fits, responses, maps[0], model, statistic)
 
 
-def _is_broad(matrix: Matrix, responses: np.ndarray) -> bool:
+def _is_broad(matrix: Matrix, responses: np.ndarray, n_fits: int) -> bool:
     """Whether so much of X follows y that the moderated statistic would select nearly all of it."""
     products = transposed_times(matrix.columns, responses / np.linalg.norm(responses, axis=0))
-    z = np.abs(products).max(axis=1) / matrix.lengths * len(responses) ** 0.5
-    return int(np.count_nonzero(z > BROAD_Z)) > max(BROAD_COUNT, BROAD_SHARE * len(z))
+    largest = np.abs(products).reshape(len(products), n_fits, -1).max(axis=2)
+    z = largest / matrix.lengths[:, None] * len(responses) ** 0.5
+    return int(np.count_nonzero(z > BROAD_Z)) / n_fits > max(BROAD_COUNT, BROAD_SHARE * len(z))
 
 
 def _has_near_duplicates(factorization: Factorization, design: Design) -> bool:
@@ -125,6 +152,11 @@ def _has_near_duplicates(factorization: Factorization, design: Design) -> bool:
 
 
 def _check_together(model: ModelSpecification, options: FeatureOptions, n_responses: int) -> None:
+    if n_responses > MOST_RESPONSES:
+        raise ValueError(
+            f"y has {n_responses:,} classes or responses, and the feature test takes at most "
+            f"{MOST_RESPONSES}. Merge classes, or test the responses in several runs."
+        )
     permutes_y = options.null == "response"
     if options.correction == "max_t" and not permutes_y:
         raise ValueError(
@@ -151,12 +183,13 @@ def _check_together(model: ModelSpecification, options: FeatureOptions, n_respon
         )
 
 
-def _check_memory(dataset: Dataset, n_units: int) -> None:
+def _check_memory(dataset: Dataset, n_units: int, n_fits: int) -> None:
     n_features = len(dataset.features)
     rank = min(n_units, n_features)
     check_memory(
         8 * (n_units + rank) * rank
         + min(2 * n_units * n_features, 3 * HELD_VALUES)
+        + (n_fits - 1) * (4 * n_units * rank + min(n_units * n_features // 8, 2 * HELD_VALUES))
         + VALUES_PER_TEST * n_features * len(dataset.response.names),
         f"A feature test of {n_units:,} samples x {n_features:,} features",
         "Use fewer samples or features, or a larger machine.",

@@ -8,6 +8,7 @@ from typing import Any, Literal
 from numpy.typing import ArrayLike
 
 from gpuperm.analysis.feature_counts import expected_flops, marginal_test, refit_test
+from gpuperm.analysis.feature_decisions import decide
 from gpuperm.analysis.feature_model import fit_feature_model, read_feature_test
 from gpuperm.analysis.feature_result import counted_settings, feature_result
 from gpuperm.analysis.results import FeatureResult
@@ -16,7 +17,7 @@ from gpuperm.data.fold_changes import check_not_logged_twice
 from gpuperm.execution.migration import arrays_of_format_1
 from gpuperm.execution.run import open_run
 from gpuperm.options import FeatureOptions, RunOptions
-from gpuperm.resampling.decisions import Rule, run_filter, run_selection
+from gpuperm.resampling.decisions import Rule, run_filter
 
 PUBLISHED: Any = MappingProxyType(
     {
@@ -147,8 +148,7 @@ def feature_test(
         with run.computing(expected_flops(fitted, options), fitted.observed.columns):
             marginal = marginal_test(run, fitted, permutations, options, indicators)
             refit = refit_test(run, fitted, design, permutations, options, run_filter(marginal, rule))
-            run_selection(marginal, refit.tally, rule)
-            decisions = rule.decide(marginal, refit.tally)
+            decisions, refit = decide(marginal, refit, rule, options)
     return feature_result(
         dataset, design, fitted, options, marginal, refit, decisions, specification.is_automatic
     )

@@ -8,7 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from gpuperm.resampling.corrections import adjust
-from gpuperm.resampling.counting import INTERVAL_DRAWS, Tally
+from gpuperm.resampling.counter import Counter, PValues
+from gpuperm.resampling.counting import INTERVAL_DRAWS
 from gpuperm.resampling.max_t import step_down
 
 REFIT_EXCEEDANCES = 20
@@ -18,25 +19,6 @@ MARGINAL_EXCEEDANCES = 50
 FIRST_FILTER_DRAWS = 125
 GROWTH = 1.25
 """Decisions are taken only when the draws have grown by this factor, so batches cannot affect them."""
-
-
-Counter = Tally
-
-
-class PValues(NamedTuple):
-    """`errors` are standard errors of log10 p: 0 for an exact value, and NaN for a bound."""
-
-    values: np.ndarray
-    errors: np.ndarray
-    is_bound: np.ndarray
-
-
-def counted(tally: Tally) -> PValues:
-    p_values, is_bound = tally.p_values, tally.is_bound
-    n_counted = np.where(tally.frozen_at > 0, tally.draw_limits.stop_at, np.maximum(tally.exceedances, 1))
-    errors = np.sqrt((1 - p_values) / n_counted) / math.log(10)
-    is_exact = (tally.draw_limits.n_arrangements[:, None] > 0) | (p_values <= tally.floors)
-    return PValues(p_values, np.where(is_bound, np.nan, np.where(is_exact, 0, errors)), is_bound)
 
 
 class Outcome(NamedTuple):
@@ -91,27 +73,24 @@ class Rule:
         marginal, adjusted = joint or (adjust(p_marginal, self.correction), adjust(p_value, self.correction))
         return Outcome(passed, marginal, p_value, adjusted, marginal <= self.alpha, adjusted <= self.alpha)
 
-    def decide(self, marginal: Tally, refit: Tally) -> Decisions:
-        """From finished tallies. Max-T first counts the joint null over the same draws."""
-        joint = None
-        if self.correction == "max_t":
-            floors = adjust(np.broadcast_to(marginal.floors, marginal.thresholds.shape), "holm")
-            joint = [np.maximum(step_down(marginal), floors), step_down(refit)]
-        outcome = self.apply(marginal.p_values, refit.p_values, joint)
-        is_bound = self._adjusted_is_bound(marginal, refit, outcome)
-        return Decisions(*outcome, counted(marginal), counted(refit), is_bound)
-
-    def _adjusted_is_bound(self, marginal: Tally, refit: Tally, decisions: Outcome) -> np.ndarray:
-        """Whether `p_adjusted` rests on a p-value that is only a bound, its own or another feature's."""
-        if self.correction == "max_t":
-            return refit.is_bound
-        p_marginal, p_refit = (
-            np.where(each.is_bound, each.floors, each.p_values) for each in (marginal, refit)
+    def decide(self, marginal: PValues, refit: PValues, floors: np.ndarray) -> Decisions:
+        """From the finished tests. No marginal p-value can fall below its entry in `floors`."""
+        outcome = self.apply(marginal.values, refit.values)
+        at_best = self.apply(
+            np.where(marginal.is_bound, floors, marginal.values), np.where(refit.is_bound, 0, refit.values)
         )
-        at_best = self.apply(p_marginal, p_refit)
-        return decisions.passed & (at_best.p_adjusted < decisions.p_adjusted * (1 - 1e-9))
+        # An adjusted p-value may rest on another feature's bound as well as on its own.
+        is_bound = outcome.passed & (at_best.p_adjusted < outcome.p_adjusted * (1 - 1e-9))
+        return Decisions(*outcome, marginal, refit, is_bound)
 
-    def can_fall(self, marginal: Tally, refit: Tally) -> np.ndarray:
+    def decide_jointly(self, marginal: Counter, refit: Counter) -> Decisions:
+        """Max-T, which counts the joint null over the same draws."""
+        floors = adjust(marginal.floors, "holm")
+        joint = [np.maximum(step_down(*marginal.tallies), floors), step_down(*refit.tallies)]
+        outcome, counted = self.apply(marginal.p_values, refit.p_values, joint), refit.counted()
+        return Decisions(*outcome, marginal.counted(), counted, counted.is_bound)
+
+    def can_fall(self, marginal: Counter, refit: Counter) -> np.ndarray:
         """Whether more draws could still lower `p_value`."""
         if self.filter_alpha is None:
             return ~refit.is_final
@@ -120,21 +99,21 @@ class Rule:
         return self.passes_filter(p_marginal) & ~held
 
 
-def run_filter(marginal: Tally, rule: Rule) -> np.ndarray:
+def run_filter(marginal: Counter, rule: Rule) -> np.ndarray:
     """Draw until it is known which tests pass the filter."""
     if rule.filter_alpha is None:
         return rule.passes_filter(marginal.p_values)
 
     def undecided() -> list[np.ndarray]:
         # Only a sequential p-value never rises: a pass at a lower fixed count may not last.
-        has_passed = rule.passes_filter(marginal.p_values) & (marginal.limits == 0)[:, None]
+        has_passed = rule.passes_filter(marginal.p_values) & marginal.is_sequential
         return [~marginal.is_final & ~has_passed]
 
     _run_rounds("filter", {"Filter": marginal}, lambda step: [FIRST_FILTER_DRAWS << step], undecided)
     return rule.passes_filter(marginal.p_values)
 
 
-def run_selection(marginal: Tally, refit: Tally, rule: Rule) -> None:
+def run_selection(marginal: Counter, refit: Counter, rule: Rule) -> None:
     """Draw until no more draws could change what is associated or selected."""
 
     def targets(step: int) -> list[int]:
@@ -144,13 +123,13 @@ def run_selection(marginal: Tally, refit: Tally, rule: Rule) -> None:
 
     def undecided() -> list[np.ndarray]:
         p_marginal, p_refit = marginal.p_values, refit.p_values
-        if marginal.draw_limits.count is not None:
+        if marginal.count is not None:
             return [~marginal.is_final, rule.passes_filter(p_marginal) & ~refit.is_final]
         decisions = rule.apply(p_marginal, p_refit)
         # Uncorrected, the refits are judged on their own, so a larger marginal p-value does not end them.
         is_open = decisions.passed if rule.correction == "none" else rule.can_fall(marginal, refit)
         could_fall = is_open & ~decisions.selected
-        lacks_interval = decisions.passed & (refit.draws == 0)[:, None]
+        lacks_interval = decisions.passed & (refit.draws == 0)
         needs_marginal = rule.filter_alpha is not None and rule.correction != "none"
         could_pass = ~decisions.associated | (could_fall & needs_marginal)
         return [~marginal.is_final & could_pass, ~refit.is_final & (could_fall | lacks_interval)]
@@ -158,27 +137,59 @@ def run_selection(marginal: Tally, refit: Tally, rule: Rule) -> None:
     _run_rounds("selection", {"Marginal test": marginal, "Refits": refit}, targets, undecided)
 
 
+def run_association(marginal: Counter, rule: Rule) -> np.ndarray:
+    """Draw until it is known which tests are associated."""
+
+    def associated() -> np.ndarray:
+        p_marginal = marginal.p_values
+        return rule.apply(p_marginal, np.ones(p_marginal.shape)).associated
+
+    _run_marginal_rounds("association", marginal, lambda: ~associated())
+    return associated()
+
+
+def confirm_selection(marginal: Counter, p_refit: np.ndarray, rule: Rule) -> None:
+    """Draw until the counted marginal p-values are small enough for all that `p_refit` would select.
+
+    The error rate of the selection then rests on counts alone, and no estimate of those p-values changes it.
+    """
+
+    def is_held_back() -> np.ndarray:
+        p_marginal = marginal.p_values
+        at_best = rule.apply(np.where(marginal.is_final, p_marginal, marginal.floors), p_refit)
+        return at_best.selected & ~rule.apply(p_marginal, p_refit).selected
+
+    _run_marginal_rounds("confirmation", marginal, is_held_back)
+
+
+def _run_marginal_rounds(name: str, marginal: Counter, is_undecided: Callable[[], np.ndarray]) -> None:
+    def targets(step: int) -> list[int]:
+        return [round(INTERVAL_DRAWS * GROWTH**step)]
+
+    _run_rounds(name, {"Marginal test": marginal}, targets, lambda: [~marginal.is_final & is_undecided()])
+
+
 def _run_rounds(
     name: str,
-    tallies: dict[str, Tally],
+    counters: dict[str, Counter],
     targets: Callable[[int], list[int]],
     undecided: Callable[[], list[np.ndarray]],
 ) -> None:
     def open_features() -> np.ndarray:
-        return np.stack([tests.any(axis=1) for tests in undecided()])
+        return np.stack([first.open_features(tests) for tests in undecided()])
 
-    first = next(iter(tallies.values()))
+    first = next(iter(counters.values()))
     checkpoint = first.run.checkpoint
     # A raised count starts its own rounds, from the draws already made.
     state = checkpoint.section(
-        f"{name} {first.draw_limits.count}", lambda: {"step": np.array(0), "open": open_features()}
+        f"{name} {first.count}", lambda: {"step": np.array(0), "open": open_features()}
     )
     while state["open"].any():
         step = int(state["step"])
-        for (label, tally), is_open, target in zip(
-            tallies.items(), state["open"], targets(step), strict=True
+        for (label, counter), is_open, target in zip(
+            counters.items(), state["open"], targets(step), strict=True
         ):
-            tally.advance(is_open, target, f"{label}, round {step + 1}: {is_open.sum():,} features")
+            counter.advance(is_open, target, f"{label}, round {step + 1}: {is_open.sum():,} features")
         still_open = open_features()
         with checkpoint.changing():
             state |= {"step": np.array(step + 1), "open": still_open}

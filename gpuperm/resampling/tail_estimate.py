@@ -1,0 +1,140 @@
+"""One small p-value, from a population that a cheap guide leads into the tail of the null.
+
+The guide only decides where to look. The statistic itself is then read for a sample of each of the top
+levels, so a poor guide costs precision, which is measured, and more effort is spent until it is enough.
+"""
+
+import math
+from collections.abc import Generator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import ndtr
+
+from gpuperm_kernels.splitting import Ascent, Guide
+
+SAMPLE = 32
+"""The statistic is read for multiples of this many arrangements."""
+
+DEPTH = 24
+"""How many levels below the top keep their samples."""
+
+LEVELS_BETWEEN_LOOKS = 8
+
+FAR_BEYOND = 13.0
+"""From this z on, a small population first checks whether p is simply below the floor."""
+
+
+class Effort(NamedTuple):
+    """The population's size, the sample of each level, and the variance of log p that sampling may add."""
+
+    size: int
+    n_sampled: int
+    tolerance: float
+
+
+SCOUT = Effort(32, 0, 0)
+EFFORTS = Effort(256, SAMPLE, 0.06), Effort(512, 4 * SAMPLE, 0.1), Effort(2048, 16 * SAMPLE, math.inf)
+
+
+class Estimate(NamedTuple):
+    """`error` is the standard error of log10 p, and NaN if `p_value` is only an upper bound."""
+
+    p_value: float
+    error: float
+
+
+@dataclass(frozen=True)
+class Tail:
+    """How often does the statistic's size reach `threshold`? The design allows no less than `smallest`.
+
+    The guide's height is about (statistic / `unit`)², a squared z; with `is_exact` it is just that.
+    """
+
+    guide: Guide
+    threshold: float
+    unit: float
+    smallest: float
+    is_exact: bool = False
+
+    @property
+    def goal(self) -> float:
+        return (self.threshold / self.unit) ** 2
+
+
+Search = Generator[np.ndarray, np.ndarray, Estimate | None]
+"""Yields orders of the samples, is sent the statistic's size for each, and returns None if it is unsure."""
+
+
+def scout(tail: Tail, start: np.ndarray, starts: np.ndarray, key: int, floor: float) -> Search:
+    """Settles only a p-value that is ten thousand times below the `floor`, which needs no precision."""
+    if tail.smallest > floor or tail.goal < FAR_BEYOND**2:
+        return None
+    ascent = Ascent(tail.guide, starts, start, key, 0, 1)
+    ascent.climb(tail.goal if tail.is_exact else math.inf, 1e-4 * floor)
+    if ascent.untied_share > 1e-2 * floor:
+        return None
+    if not tail.is_exact:
+        sizes = yield ascent.top(SAMPLE)
+        if sizes.mean() + 4 * sizes.std() >= tail.threshold:
+            return None
+    return Estimate(floor, math.nan)
+
+
+def search(
+    tail: Tail, start: np.ndarray, starts: np.ndarray, key: int, floor: float, effort: Effort
+) -> Search:
+    """`start` holds random permutations within the strata that begin at `starts`."""
+    smallest = max(tail.smallest, floor)
+    ascent = Ascent(tail.guide, starts, start, key, 0 if tail.is_exact else effort.n_sampled, DEPTH)
+    if tail.is_exact:
+        ascent.climb(tail.goal, smallest / 2)
+        reached = np.count_nonzero(ascent.heights >= tail.goal)
+        p_value, variance = ascent.share * reached / effort.size, 1 / max(reached, 1) - 1 / effort.size
+    else:
+        sizes = yield from _approach(ascent, tail, effort, smallest / 2)
+        p_value, variance = yield from _descend(ascent, tail.threshold, sizes)
+        if variance > effort.tolerance and p_value * math.exp(min(3 * variance**0.5, 50)) > smallest:
+            return None
+        if variance == math.inf:
+            return None
+    if not p_value and ascent.untied_share > 4 * smallest:  # a summit, from which no swap leads higher
+        return Estimate(ascent.untied_share, math.nan)
+    if max(p_value, tail.smallest) <= floor:
+        return Estimate(floor, math.nan)
+    return Estimate(max(p_value, smallest), round(math.sqrt(ascent.variance + variance) / math.log(10), 3))
+
+
+def _approach(
+    ascent: Ascent, tail: Tail, effort: Effort, least_share: float
+) -> Generator[np.ndarray, np.ndarray, np.ndarray]:
+    """Climb until the statistic often reaches its threshold, and return its last sample."""
+    can_climb = ascent.climb(tail.goal * 0.7 * (EFFORTS[0].size / effort.size) ** 0.5, least_share)
+    while True:
+        sizes = yield ascent.top(effort.n_sampled)
+        if not can_climb or ascent.share < least_share or np.mean(sizes >= tail.threshold) > 0.35:
+            return sizes
+        goal = tail.threshold**2 * ascent.heights[: len(sizes)].sum() / max(sizes @ sizes, 1e-300)
+        can_climb = ascent.climb(goal, max(least_share, ascent.share / 2**LEVELS_BETWEEN_LOOKS))
+
+
+def _descend(
+    ascent: Ascent, threshold: float, sizes: np.ndarray
+) -> Generator[np.ndarray, np.ndarray, tuple[float, float]]:
+    """Add up the levels from the top, until one is far below the threshold: p, and the variance of log p."""
+    mass, level = ascent.share, ascent.n_levels
+    p_value = expected = variance = 0.0
+    while True:
+        reached = np.count_nonzero(sizes >= threshold) / len(sizes)
+        # A level where none reached the threshold may still hide much, since each weighs twice the last.
+        likely = max(reached, float(ndtr((sizes.mean() - threshold) / max(sizes.std(), 1e-300))))
+        p_value, expected = p_value + mass * reached, expected + mass * likely
+        variance += mass**2 * likely * (1 - likely) / len(sizes)
+        is_far_below = not reached and level < ascent.n_levels and mass * likely <= 0.02 * expected
+        if is_far_below or level == 0:
+            return p_value, variance / p_value**2 if p_value else 0.0
+        if (level := level - 1) < ascent.n_levels - DEPTH:
+            return expected, math.inf if p_value else 0.0
+        orders, mass = ascent.left_at(level)
+        sizes = yield orders
