@@ -151,6 +151,7 @@ class FeatureOptions(SharedOptions):
     measured_as: str = _choice(
         "auto", ("auto", "linear", "log2", "log10", "ln"), "The scale, for fold changes."
     )
+    stability: int | None = _count(None, "Rerun on N subsamples, and say how often each feature is found.")
 
     @property
     def count(self) -> int | None:

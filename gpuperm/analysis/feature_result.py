@@ -17,7 +17,8 @@ from gpuperm.data.fold_changes import UNKNOWN_SCALE, known_scale
 from gpuperm.data.permutations import resolution_sentence
 from gpuperm.options import FeatureOptions
 from gpuperm.resampling.corrections import fewest_together
-from gpuperm.resampling.decisions import MARGINAL_EXCEEDANCES, REFIT_EXCEEDANCES, Counter, Decisions
+from gpuperm.resampling.counter import Counter
+from gpuperm.resampling.decisions import MARGINAL_EXCEEDANCES, REFIT_EXCEEDANCES, Decisions
 from gpuperm_kernels.columns import transposed_times
 
 
@@ -108,7 +109,8 @@ def feature_result(
             **counted_settings(fitted, options),
             **design.settings,
             "chose_counts": chose_counts,
-            "ridge": fitted.observed.relative_ridge,
+            "ridge": fitted.relative_ridge,
+            "separate_responses": fitted.is_separate,
             "measured_as": scale,
             "unequal_spread": bool(np.any(marginal.floors)),
             "n_permutations": options.count or "auto",

@@ -1,6 +1,7 @@
 """`feature_test`: which features matter?"""
 
 from dataclasses import replace
+from functools import partial
 from os import PathLike
 from types import MappingProxyType
 from typing import Any, Literal
@@ -12,10 +13,13 @@ from gpuperm.analysis.feature_decisions import decide
 from gpuperm.analysis.feature_model import fit_feature_model, read_feature_test
 from gpuperm.analysis.feature_result import counted_settings, feature_result
 from gpuperm.analysis.results import FeatureResult
+from gpuperm.analysis.stability import with_stability
+from gpuperm.data.dataset import Dataset
 from gpuperm.data.design import make_design
 from gpuperm.data.fold_changes import check_not_logged_twice
 from gpuperm.execution.migration import arrays_of_format_1
 from gpuperm.execution.run import open_run
+from gpuperm.models.specification import ModelSpecification
 from gpuperm.options import FeatureOptions, RunOptions
 from gpuperm.resampling.decisions import Rule, run_filter
 
@@ -50,6 +54,7 @@ def feature_test(
     equal_variance: bool = FeatureOptions.equal_variance,
     ridge: float | None = None,
     measured_as: str = FeatureOptions.measured_as,
+    stability: int | None = None,
     join_identical: bool = FeatureOptions.join_identical,
     blocks: Any = None,
     groups: Any = None,
@@ -72,7 +77,8 @@ def feature_test(
     model
         An `OPLSR`, `PLS`, `OPLS`, `PLSDA` or `OPLSDA`. Only its parameters are read, and counts that are
         ``"auto"`` are chosen once, by cross-validation. The default is OPLSR with 2 predictive components,
-        or with 4 for a studentized or moderated statistic on wide X.
+        or with 4 for a studentized or moderated statistic on wide X. From five classes or responses on,
+        the default is a model for each.
     statistic
         ``"studentized"`` (beta_b over its standard error), ``"moderated"`` (the same, without the penalty
         for features that repeat each other), ``"beta_b"``, ``"beta_a"``, or with the response null
@@ -103,6 +109,8 @@ def feature_test(
     measured_as
         The scale of X, for fold changes: ``"linear"``, ``"log2"``, ``"log10"`` or ``"ln"``. ``"auto"`` knows
         what `prepare` did, and that very large values are not logarithms; otherwise it gives none.
+    stability
+        Reruns the test on this many random 80% subsamples, and adds how often each feature was found.
     join_identical
         Whether identical rows count as one sample. False is for rows that are equal and yet independent.
     blocks
@@ -132,7 +140,12 @@ def feature_test(
     check_not_logged_twice(measured_as, dataset.history.measured_as)
     if ridge is not None and specification.ridge == "auto":
         specification = replace(specification, ridge=ridge)
+    return with_stability(partial(_test, specification, options), dataset, run_options, options.stability)
 
+
+def _test(
+    specification: ModelSpecification, options: FeatureOptions, dataset: Dataset, run_options: RunOptions
+) -> FeatureResult:
     with open_run(run_options) as run:
         options, specification = run.as_begun(options), run.as_begun(specification)
         design = make_design(dataset, run.seed, options.join_identical)
@@ -142,7 +155,9 @@ def feature_test(
         earlier = arrays_of_format_1(dataset, design) if design.settings["groups_cross_blocks"] else None
         run.claim(settings, options.count, design.identifying_arrays(dataset), earlier)
 
-        rule = Rule(alpha, correction, None if null == "response" else filter_alpha)
+        rule = Rule(
+            options.alpha, options.correction, None if options.null == "response" else options.filter_alpha
+        )
         permutations = design.permute(fitted.responses, run.seed, options.most_enumerated)
         indicators = design.per_unit(dataset.response.values) if dataset.response.classes else None
         with run.computing(expected_flops(fitted, options), fitted.observed.columns):

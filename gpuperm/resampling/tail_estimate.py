@@ -90,7 +90,7 @@ def search(
     ascent = Ascent(tail.guide, starts, start, key, 0 if tail.is_exact else effort.n_sampled, DEPTH)
     if tail.is_exact:
         ascent.climb(tail.goal, smallest / 2)
-        reached = np.count_nonzero(ascent.heights >= tail.goal)
+        reached = int(np.count_nonzero(ascent.heights >= tail.goal))
         p_value, variance = ascent.share * reached / effort.size, 1 / max(reached, 1) - 1 / effort.size
     else:
         sizes = yield from _approach(ascent, tail, effort, smallest / 2)

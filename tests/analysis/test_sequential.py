@@ -1,4 +1,4 @@
-"""`n_permutations="auto"`, against a loop over single draws."""
+"""`n_permutations="auto"` by counting alone, against a loop over single draws."""
 
 import numpy as np
 import pytest
@@ -26,7 +26,9 @@ def besag_clifford(exceeds, stop_at):
 @pytest.mark.parametrize("correction", ["fdr_bh", "holm"])
 def test_p_values_and_decisions_are_those_of_an_endless_run(response, correction):
     X, y = example((30, 8), response)
-    result = feature_test(X, y, statistic="beta_b", filter_alpha=0.5, correction=correction)
+    result = feature_test(
+        X, y, statistic="beta_b", filter_alpha=0.5, correction=correction, estimate_tails=False
+    )
     frame, n_draws = result.to_frame(), 20_000
     Z, Y = oracle.scaled(X), oracle.scaled(textbook.as_matrix(y))
     marginal = [textbook.marginal(Z, Y[order]) for order in drawn(Stream.RESPONSE, n_draws, 30)]
@@ -59,7 +61,7 @@ def test_a_lone_hit_is_found_among_thousands():
     rng = np.random.default_rng(0)
     X, y = rng.normal(size=(30, 2000)), rng.normal(size=30)
     X[:, 7] = y + 0.1 * X[:, 7]
-    result = feature_test(X, y)
+    result = feature_test(X, y, estimate_tails=False)
     assert list(np.flatnonzero(result.selected)) == [7]
     assert result.n_permutations[7] >= 20 * 2000 / 0.05 - 20
     assert result.p_is_bound[7]
@@ -70,7 +72,9 @@ def test_uncorrected_refits_go_on_past_a_frozen_marginal_test():
     rng = np.random.default_rng(0)
     X, y = rng.normal(size=(60, 4)), rng.normal(size=60)
     X[:, 0] = y + 2 * X[:, 1]
-    result = feature_test(X, y, OPLSR(3, 1), filter_alpha=1, correction="none", alpha=0.001)
+    result = feature_test(
+        X, y, OPLSR(3, 1), filter_alpha=1, correction="none", alpha=0.001, estimate_tails=False
+    )
     assert result.p_marginal[1] > 0.02
     assert result.p_permutation[1] < 0.001
     assert result.selected[1]

@@ -139,7 +139,7 @@ def test_a_full_disk_that_shows_only_on_flushing(path):
 def test_stored_checkpoints_of_format_1_resume(case, path):
     """Never write these files again: if this fails, users' checkpoints break too."""
     shutil.copy(Path(__file__).with_name("format_1") / f"{case}.npz", path)
-    began_with = {"model": OPLSR(ridge=0), "equal_variance": True}
+    began_with = {"model": OPLSR(ridge=0), "equal_variance": True, "estimate_tails": False}
     if case == "model":
         began_with = {"max_components": 10, "boundary": "half"}
     with batches_of(4000):
