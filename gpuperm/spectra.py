@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 _UNITS = r"nm|ppm|[uµ]m|cm-1|cm⁻¹|1/cm"
 # R writes the header 1100 as X1100. A lower-case x marks the columns of an unnamed array.
 _POSITION = re.compile(rf"(?:X|nm|ppm)?[ _]?(-?\d+(?:[.,]\d+)?(?:[eE][-+]?\d+)?)[ _]?({_UNITS})?")
+_NUMBERED = re.compile(r"(\D*)(\d+(?:\.\d+)?)(\D*)")
 _FEWEST_POINTS = 8
 _LARGEST_STEP_RATIO = 1.5  # headers are rounded, so steps of 2 and 3 can alternate
 _SMALLEST_REGULAR_SHARE = 0.9  # the rest may be cut-out regions, such as water in NMR
@@ -39,6 +40,19 @@ def axis_of(feature_names: Iterable[object]) -> np.ndarray | None:
     return axis if regular.mean() >= _SMALLEST_REGULAR_SHARE else None
 
 
+def numbered_axis(feature_names: Iterable[object]) -> np.ndarray | None:
+    """The numbers in names such as wl1, wl2, ...; None unless they share their text and run one way."""
+    texts, numbers = set(), []
+    for name in feature_names:
+        if (match := _NUMBERED.fullmatch(str(name).strip())) is None:
+            return None
+        texts.add((match[1], match[3]))
+        numbers.append(float(match[2]))
+    steps = np.diff(numbers)
+    is_ordered = len(numbers) >= _FEWEST_POINTS and ((steps > 0).all() or (steps < 0).all())
+    return np.array(numbers) if is_ordered and len(texts) == 1 else None
+
+
 def axis_label(feature_name: object) -> str:
     """With the unit that a name such as ``1100 nm`` ends with."""
     match = _POSITION.fullmatch(str(feature_name).strip())
@@ -54,6 +68,17 @@ def gaps(axis: np.ndarray) -> np.ndarray:
     return steps > _GAP_IN_STEPS * np.minimum(padded[:-2], padded[2:])
 
 
+def bands(axis: np.ndarray, count: int) -> list[np.ndarray]:
+    """The points of `count` bands of nearly equal size. None spans a gap, and every region has one."""
+    regions = np.split(np.arange(len(axis)), np.flatnonzero(gaps(axis)) + 1)
+    sizes, shares = np.array([len(region) for region in regions]), np.ones(len(regions), int)
+    for _ in range(count - len(regions)):
+        shares[(sizes / shares).argmax()] += 1
+    return [
+        band for region, share in zip(regions, shares, strict=True) for band in np.array_split(region, share)
+    ]
+
+
 def intervals(axis: ArrayLike, mask: ArrayLike) -> list[tuple[float, float]]:
     """The first and last position of each unbroken run of `mask`, in the order of the axis."""
     axis, mask = np.asarray(axis, dtype=float), np.asarray(mask, dtype=bool)
@@ -62,9 +87,9 @@ def intervals(axis: ArrayLike, mask: ArrayLike) -> list[tuple[float, float]]:
             f"The mask has shape {mask.shape} and the axis {axis.shape}: give one flag per point."
         )
     joined = mask[:-1] & mask[1:] & ~gaps(axis)
-    stratum_starts = axis[mask & ~np.r_[False, joined]]
+    firsts = axis[mask & ~np.r_[False, joined]]
     lasts = axis[mask & ~np.r_[joined, False]]
-    return list(zip(stratum_starts.tolist(), lasts.tolist(), strict=True))
+    return list(zip(firsts.tolist(), lasts.tolist(), strict=True))
 
 
 def spell(interval: tuple[float, float]) -> str:

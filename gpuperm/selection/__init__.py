@@ -6,6 +6,7 @@ from gpuperm.selection.genetic import GeneticSelector
 from gpuperm.selection.methods import METHODS
 from gpuperm.selection.ranking import RankingSelector
 from gpuperm.selection.result import Comparison
+from gpuperm.selection.sets import SetSelector
 from gpuperm.selection.sparse_pls import SparsePLS, SparsePLSCV
 from gpuperm.selection.two_step import SparsePLSElasticNet
 from gpuperm.selection.univariate import FDRSelector
@@ -18,6 +19,7 @@ __all__ = [
     "FDRSelector",
     "GeneticSelector",
     "RankingSelector",
+    "SetSelector",
     "SparsePLS",
     "SparsePLSCV",
     "SparsePLSElasticNet",

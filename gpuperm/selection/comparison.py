@@ -12,13 +12,15 @@ from sklearn.utils.validation import has_fit_parameter
 
 from gpuperm.data.dataset import collect, label_codes
 from gpuperm.data.permutations import make_seed
+from gpuperm.data.sets import spectral_axis
 from gpuperm.estimators import PLS
 from gpuperm.estimators.responses import from_numbers
 from gpuperm.execution.progress import show_progress
 from gpuperm.options import ComparisonOptions, ModelOptions, RunOptions, SharedOptions
-from gpuperm.selection.methods import resolve, set_where_known
+from gpuperm.selection.methods import DEFAULT_METHODS, resolve, set_where_known
 from gpuperm.selection.ranking import MOST_PLS_COMPONENTS
 from gpuperm.selection.result import Comparison
+from gpuperm.selection.sets import SetSelector
 from gpuperm.selection.splits import held_out_samples
 from gpuperm.selection.training import TuningData
 
@@ -49,6 +51,7 @@ def compare(
     ----------
     methods
         Names from `gpuperm.selection.METHODS`, or a mapping from labels to names or to feature selectors.
+        On a spectrum the default includes ``"sets"``, the selection of bands.
     test_size
         A share or a count of the samples; with `groups`, of the groups, which are held out whole.
     blocks
@@ -69,7 +72,11 @@ def compare(
         TuningData(given.X[order].astype(np.float64), Y, _codes(given.groups, order), scale, missing),
         labels=np.array(response.classes)[Y.argmax(axis=1)] if len(response.classes) > 2 else None,
         blocks=_codes(given.blocks, order),
+        features=given.features,
     )
+    if methods is None:
+        methods = [*DEFAULT_METHODS]
+        methods[1:1] = ["sets"] * (spectral_axis(given.features, given.X) is not None)
     estimators = resolve(
         methods,
         alpha=alpha,
@@ -133,6 +140,7 @@ class _Contest:
     data: TuningData
     labels: np.ndarray | None
     blocks: np.ndarray | None
+    features: np.ndarray
 
     def run(self, estimators: dict[str, Any], held: np.ndarray, seed: int) -> tuple[np.ndarray, ...]:
         """Each method's selection, and its errors on the test and on the training samples."""
@@ -161,7 +169,8 @@ class _Contest:
                 for name, codes in (("groups", self.data.groups), ("blocks", self.blocks))
                 if codes is not None and has_fit_parameter(method, name)
             }
-            support = method.fit(data.X, y, **design).get_support()
+            X = pd.DataFrame(data.X, columns=self.features) if isinstance(method, SetSelector) else data.X
+            support = method.fit(X, y, **design).get_support()
             if is_regressor(method):
                 return support, method.predict(self.data.X).reshape(self.data.Y.shape)
         if not support.any():

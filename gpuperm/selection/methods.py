@@ -6,11 +6,12 @@ from typing import Any
 from sklearn.base import clone
 
 from gpuperm.analysis.feature_test import PUBLISHED
-from gpuperm.estimators import OPLSR, PermutationSelector
+from gpuperm.estimators import OPLSR, PLS, PermutationSelector
 from gpuperm.options import check_choice
 from gpuperm.selection.elastic_net import ElasticNetCV
 from gpuperm.selection.genetic import GeneticSelector
 from gpuperm.selection.ranking import RankingSelector
+from gpuperm.selection.sets import SetSelector
 from gpuperm.selection.sparse_pls import SparsePLSCV
 from gpuperm.selection.two_step import SparsePLSElasticNet
 from gpuperm.selection.univariate import FDRSelector
@@ -18,6 +19,7 @@ from gpuperm.selection.univariate import FDRSelector
 METHODS: dict[str, Callable[[], Any]] = {
     "permutation": lambda: PermutationSelector(OPLSR(None)),  # None leaves the count to the feature test
     "published": lambda: PermutationSelector(OPLSR(None), **PUBLISHED),
+    "sets": lambda: SetSelector(model=PLS("auto")),
     "fdr": FDRSelector,
     "lasso": lambda: ElasticNetCV(lambda2=0),
     "elastic_net": ElasticNetCV,
@@ -32,12 +34,10 @@ METHODS: dict[str, Callable[[], Any]] = {
 DEFAULT_METHODS = ("permutation", "fdr", "lasso", "elastic_net", "sparse_pls", "vip", "all_features")
 
 
-def resolve(methods: Iterable[str] | Mapping[str, Any] | None, **options: Any) -> dict[str, Any]:
+def resolve(methods: Iterable[str] | Mapping[str, Any], **options: Any) -> dict[str, Any]:
     """An unfitted estimator for each label, or None to keep all features. Named methods get `options`."""
     if not isinstance(methods, Mapping):
-        names = (
-            DEFAULT_METHODS if methods is None else [methods] if isinstance(methods, str) else list(methods)
-        )
+        names = [methods] if isinstance(methods, str) else list(methods)
         if not all(isinstance(name, str) for name in names):
             raise ValueError('Give estimators in a mapping from their labels: methods={"mine": SparsePLS()}.')
         methods = dict(zip(names, names, strict=True))
