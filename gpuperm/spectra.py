@@ -10,6 +10,7 @@ _UNITS = r"nm|ppm|[uµ]m|cm-1|cm⁻¹|1/cm"
 # R writes the header 1100 as X1100. A lower-case x marks the columns of an unnamed array.
 _POSITION = re.compile(rf"(?:X|nm|ppm)?[ _]?(-?\d+(?:[.,]\d+)?(?:[eE][-+]?\d+)?)[ _]?({_UNITS})?")
 _NUMBERED = re.compile(r"(\D*)(\d+(?:\.\d+)?)(\D*)")
+_LIMITS = re.compile(r" *(-?\d+(?:\.\d+)?) *(?:\.\.|[-–:]|to) *(-?\d+(?:\.\d+)?) *")
 _FEWEST_POINTS = 8
 _LARGEST_STEP_RATIO = 1.5  # headers are rounded, so steps of 2 and 3 can alternate
 _SMALLEST_REGULAR_SHARE = 0.9  # the rest may be cut-out regions, such as water in NMR
@@ -96,3 +97,9 @@ def spell(interval: tuple[float, float]) -> str:
     """An interval as text: ``1898–1922``, or ``2108`` for a single point."""
     first, last = interval
     return f"{first:g}" if first == last else f"{first:g}{' to ' if min(interval) < 0 else '–'}{last:g}"
+
+
+def read_limits(text: str) -> list[tuple[float, float]] | None:
+    """The intervals in ``930..1000,1100-1200``; None if the text is something else."""
+    matches = [_LIMITS.fullmatch(part) for part in text.split(",")]
+    return [(float(match[1]), float(match[2])) for match in matches if match] if all(matches) else None

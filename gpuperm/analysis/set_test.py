@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gpuperm.analysis.model_test import _default_model
+from gpuperm.analysis.model_test import default_model
 from gpuperm.analysis.set_result import SetResult
 from gpuperm.crossval.folds import make_folds
 from gpuperm.crossval.set_fits import SetFits
@@ -88,7 +88,7 @@ def set_test(
     dataset = collect(
         X, y, blocks, groups, positive_class, given is not None and given.is_classifier, covariates
     )
-    specification = (given or _default_model(dataset)).for_classes(len(dataset.response.classes))
+    specification = (given or default_model(dataset)).for_classes(len(dataset.response.classes))
 
     with open_run(run_options) as run:
         folds = make_folds(
