@@ -10,7 +10,7 @@ import pandas as pd
 
 from gpuperm.crossval.folds import MOST_INNER_FOLDS, Folds
 from gpuperm.crossval.measures import total_squares
-from gpuperm.crossval.set_fits import SetFits
+from gpuperm.crossval.set_fits import Chosen, SetFits
 from gpuperm.crossval.set_scores import score
 from gpuperm.crossval.set_search import Search, n_reaching, on_one_scale
 from gpuperm.crossval.training import TrainingData
@@ -52,7 +52,7 @@ def search_in_folds(
     for label in range(outer.n_folds):
         is_held, name = outer.labels[0] == label, f"Search in fold {label + 1} of {outer.n_folds}"
         inner = _training_part(folds, ~is_held)
-        models = [((), (0, 0))] * 2
+        models: list[tuple[Chosen, tuple[int, int]]] = [((), (0, 0))] * 2
         if _can_be_searched(dataset, inner):
             data = TrainingData(dataset, inner, model, 2 * inner.n_folds)
             inner_fits = SetFits(data, inner, members, options.max_components)

@@ -75,7 +75,9 @@ def spectral_axis(features: np.ndarray, X: np.ndarray) -> np.ndarray | None:
         return axis
     firsts = np.unique(np.linspace(0, len(axis) - 2, 200).astype(int))
     with np.errstate(all="ignore"):
-        left, right = (np.ma.masked_invalid(X[:, columns].astype(float)).anom(0) for columns in (firsts, firsts + 1))
+        left, right = (
+            np.ma.masked_invalid(X[:, columns].astype(float)).anom(0) for columns in (firsts, firsts + 1)
+        )
         correlations = (left * right).sum(0) / np.ma.sqrt((left**2).sum(0) * (right**2).sum(0))
     return axis if correlations.count() and np.ma.median(correlations) >= SMOOTH else None
 
@@ -167,7 +169,7 @@ def _named(sets: Mapping[Any, Any], features: np.ndarray, by_position: bool = Fa
             return [int(name)] * (0 <= int(name) < len(features))
         return exact.get(str(name)) or loose.get(_label_text(name).casefold(), [])
 
-    found, unmatched = {}, {}
+    found, unmatched = {}, dict[str, None]()
     for title, names in sets.items():
         names = [names] if isinstance(names, str) or not isinstance(names, Iterable) else list(names)
         matches = [columns_of(name) for name in names]

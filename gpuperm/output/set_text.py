@@ -45,7 +45,11 @@ def set_sentences(result: SetResult, model: str, adjusted: str) -> Iterator[str]
     yield f"Each {noun} was modelled alone by {model}, and its Q² was found by {scheme}{components}."
     if adjusted:
         yield f"For this, features and response were adjusted for {adjusted} within each training set."
-    draws = "all distinct arrangements" if settings["exact"] else counted(result.n_permutations, "random permutation")
+    draws = (
+        "all distinct arrangements"
+        if settings["exact"]
+        else counted(result.n_permutations, "random permutation")
+    )
     level = f"p ≤ {settings['alpha']:g}, without correction for multiple testing"
     if settings["correction"] != "none":
         level = f"a {CORRECTION_NAMES[settings['correction']]} of {settings['alpha']:g}"

@@ -23,7 +23,8 @@ def members(result):
 
 
 def noise(names):
-    return pd.DataFrame(np.random.default_rng(0).normal(size=(30, len(names))), columns=list(names))
+    names = list(names)
+    return pd.DataFrame(np.random.default_rng(0).normal(size=(30, len(names))), columns=names)
 
 
 CUT = noise(np.r_[100:110, 130:160][::-1])
@@ -124,11 +125,15 @@ GMT = "Glycolysis\tna\tHK1\tPFKM\nβ-oxidation, long\t\tCPT1A\n"
 )
 def test_gmt_files_as_people_save_them(content, tmp_path):
     (tmp_path / "sets.gmt.gz").write_bytes(gzip.compress(content))
-    assert read_gmt(tmp_path / "sets.gmt.gz") == {"Glycolysis": ["HK1", "PFKM"], "β-oxidation, long": ["CPT1A"]}
+    assert read_gmt(tmp_path / "sets.gmt.gz") == {
+        "Glycolysis": ["HK1", "PFKM"],
+        "β-oxidation, long": ["CPT1A"],
+    }
 
 
 @pytest.mark.parametrize(
-    ("text", "message"), [("a,na,b\n", "Line 1 .* tabs"), ("a\t\tb\na\t\tc\n", "second set 'a'"), ("#\n", "no set")]
+    ("text", "message"),
+    [("a,na,b\n", "Line 1 .* tabs"), ("a\t\tb\na\t\tc\n", "second set 'a'"), ("#\n", "no set")],
 )
 def test_bad_gmt_files(text, message, tmp_path):
     (tmp_path / "sets.gmt").write_text(text)

@@ -57,7 +57,9 @@ def test_each_set_alone(response, n_samples, scale):
     tails = np.sort(gains)[:, -10:]
     scaled = (gains - tails[:, :1]) / (tails.mean(axis=1) - tails[:, 0])[:, None]
     scaled += 1 - scaled.min()  # the textbook's step-down takes sizes
-    assert_allclose(result.p_adjusted, (1 + textbook.step_down(scaled[:, 1:].T, scaled[:, 0])) / (1 + N_DRAWS))
+    assert_allclose(
+        result.p_adjusted, (1 + textbook.step_down(scaled[:, 1:].T, scaled[:, 0])) / (1 + N_DRAWS)
+    )
 
 
 def test_few_arrangements_are_all_tried():
@@ -91,11 +93,14 @@ def test_a_set_has_the_model_test_of_its_features(model, y, options):
     for place, columns in enumerate(result.members):
         alone = model_test(X[:, columns], y, model, n_repeats=1, n_permutations=99, **options)
         assert_allclose(
-            [result.q2[place], result.rmsecv[place], result.p_value[place]], [alone.q2, alone.rmsecv, alone.p_q2]
+            [result.q2[place], result.rmsecv[place], result.p_value[place]],
+            [alone.q2, alone.rmsecv, alone.p_q2],
         )
 
 
-@pytest.mark.parametrize("options", [{}, {"cv": 2}, {"groups": SUBJECT}, {"covariates": np.sin(np.arange(36.0))}])
+@pytest.mark.parametrize(
+    "options", [{}, {"cv": 2}, {"groups": SUBJECT}, {"covariates": np.sin(np.arange(36.0))}]
+)
 def test_all_features_have_the_q2_of_the_model_test(options):
     X, y = example((36, 12))
     whole = model_test(X, y, n_repeats=1, n_permutations=1, **options)

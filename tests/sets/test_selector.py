@@ -18,7 +18,10 @@ def test_scikit_learn_checks():
 def test_it_keeps_the_features_of_the_selected_bands():
     X, y = spectra()
     selector = SetSelector([(1000, 1010), (1020, 1040), (1080, 1100)], random_state=0, n_jobs=1).fit(X, y)
-    assert selector.get_feature_names_out().astype(int).tolist() == [*range(1020, 1041, 2), *range(1080, 1101, 2)]
+    assert selector.get_feature_names_out().astype(int).tolist() == [
+        *range(1020, 1041, 2),
+        *range(1080, 1101, 2),
+    ]
 
 
 def test_compare_gives_it_the_names_of_the_features():

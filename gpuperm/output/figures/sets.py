@@ -72,7 +72,10 @@ def bands(result: SetResult, measure: str = "q2", xlabel: str | None = None) -> 
         )
     marks.zero_line(below)
     below.set(
-        xlim=(axis[0] - half_step * np.sign(axis[-1] - axis[0]), axis[-1] + half_step * np.sign(axis[-1] - axis[0])),
+        xlim=(
+            axis[0] - half_step * np.sign(axis[-1] - axis[0]),
+            axis[-1] + half_step * np.sign(axis[-1] - axis[0]),
+        ),
         xlabel=axis_label(result.features[0]) if xlabel is None else xlabel,
         ylabel=_title(result, measure),
     )
@@ -134,6 +137,8 @@ def _levels(axes: Axes, result: SetResult, measure: str, vertical: bool) -> list
     keys: list[tuple[str, Artist]] = []
     for label, of, colour, dashes in levels:
         value = getattr(result, f"{measure}_{of}")
-        line = (axes.axvline if vertical else axes.axhline)(max(value, LOWEST_Q2), color=colour, linestyle=dashes)
+        line = (axes.axvline if vertical else axes.axhline)(
+            max(value, LOWEST_Q2), color=colour, linestyle=dashes
+        )
         keys.append((f"{label}: {spell_q2(value) if measure == 'q2' else format(value, '.3g')}", line))
     return keys
