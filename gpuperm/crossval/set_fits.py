@@ -15,7 +15,7 @@ from gpuperm.models.specification import ModelSpecification
 from gpuperm_kernels.arrays import Array, namespace
 from gpuperm_kernels.columns import HELD_VALUES, ChosenColumns, HeldColumns
 from gpuperm_kernels.cpu.device import CpuDevice
-from gpuperm_kernels.device import Device
+from gpuperm_kernels.device import Device, Memory
 from gpuperm_kernels.factorization import compress
 from gpuperm_kernels.refits.training_set import TrainingSet, make_training_set
 
@@ -38,6 +38,13 @@ class NullResponses:
         responses = xp.ascontiguousarray(xp.stack(columns))
         responses += device.upload(self.kept.T[..., None])
         return responses if len(units) == len(self.moved) else responses[:, device.resident(units)]
+
+
+class _ScaledRows(HeldColumns):
+    """Features that one fold has adjusted and scaled already."""
+
+    def read(self, device: Memory, features: np.ndarray) -> Array:
+        return device.upload(self.take(features))
 
 
 @lru_cache(maxsize=1024)
@@ -94,7 +101,7 @@ class SetFits:
         n_rows = len(self.data.units)
         data = copy(self.data)
         data.n_fold_rows = n_rows
-        blank = HeldColumns(np.empty((0, n_rows)))
+        blank = _ScaledRows(np.empty((0, n_rows)))
         folds = [
             make_training_set(blank, replace(adjustment, n_directions=0), 0.0, False)
             for adjustment in self.adjustments
@@ -131,7 +138,7 @@ class SetFits:
         offset = self.data.matrix.offsets[self.data.model.scale]
         by_fold = zip(*(self._scaled(piece) for piece in pieces if len(piece)), strict=True)
         return [
-            make_training_set(HeldColumns(np.concatenate(rows)), adjustment, offset, self.data.try_gram)
+            make_training_set(_ScaledRows(np.concatenate(rows)), adjustment, offset, self.data.try_gram)
             for rows, adjustment in zip(by_fold, self.adjustments, strict=True)
         ]
 
