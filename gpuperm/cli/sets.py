@@ -71,7 +71,7 @@ def sets(
     analysis = Analysis(study, name, model, shared | running, scheduler, output)
     result = _test(analysis, _meaning(asked, study), test)
     show_sets(result)
-    analysis.write(shlex.join(["gpuperm", *context.obj]), None, None, inputs, sets=result)
+    analysis.write(shlex.join(["gpuperm", *context.obj]), None, None, inputs, sets=result)  # type: ignore[call-arg]
 
 
 def bands_first(analysis: "Analysis", validation: Given) -> "SetResult | None":
