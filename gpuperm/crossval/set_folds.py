@@ -19,7 +19,6 @@ from gpuperm.data.design import Design
 from gpuperm.data.permutations import Strata
 from gpuperm.execution.run import Run
 from gpuperm.options import SetOptions
-from gpuperm.resampling.counting import p_from_counts
 from gpuperm_kernels.nuisance import Nuisance
 
 FIRST_DRAWS, LATER_DRAWS = 10, 2
@@ -63,7 +62,7 @@ def search_in_folds(
             if search.sets:
                 alone = search.alone(null, first)
                 reached = n_reaching(on_one_scale(alone.unexplained))
-                found = search.select(alone, p_from_counts(reached, first, False))
+                found = search.select(alone, (1 + reached) / (1 + first))
                 models[0] = found.chosen, found.counts
                 n_kept[list(found.chosen)] += 1
         press += [np.square(residuals(*chosen)[is_held]).sum() for chosen in models]
