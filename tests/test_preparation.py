@@ -2,8 +2,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from gpuperm import prepare
+from gpuperm.data.history import History
+from gpuperm.data.preparation import Preparation, prepare
 
 
 @pytest.fixture
@@ -107,3 +109,75 @@ def test_unusable_features_are_marked_and_stay_unusable(X, options):
 def test_bad_input_names_the_cause(values, options, message):
     with pytest.raises(ValueError, match=message):
         prepare(values, **options)
+
+
+STEPS = [
+    {},
+    {"normalize": "sum"},
+    {"normalize": "pqn", "log": True},
+    {"log": True, "missing": "median"},
+    {"snv": True, "derivative": 1},
+    {"msc": True, "derivative": 2},
+    {"impute": True},
+]
+
+
+@pytest.fixture
+def spectra():
+    rng, axis = np.random.default_rng(1), np.arange(1100, 1180, 2)
+    shapes = np.sin(axis / 9) + 2 + 0.1 * rng.random((12, 40))
+    return pd.DataFrame(shapes * rng.uniform(1, 2, (12, 1)) + rng.random((12, 1)), columns=axis.astype(str))
+
+
+@parametrize_with_checks([Preparation(), Preparation(impute=True)])
+def test_it_is_a_scikit_learn_transformer(estimator, check):
+    check(estimator)
+
+
+@pytest.mark.parametrize("steps", STEPS, ids=str)
+def test_each_sample_is_prepared_as_it_was_among_the_training_samples(spectra, steps):
+    spectra.iloc[0, 3], spectra.iloc[1, 5] = np.nan, 0
+    preparation, together = Preparation(**steps).fit(spectra), prepare(spectra, **steps).X
+    alone = np.vstack([preparation.transform(spectra.iloc[[i]]) for i in range(len(spectra))])
+    assert_allclose(alone, together, rtol=1e-12, atol=1e-14)
+    assert_allclose(preparation.apply(spectra.iloc[:1]).X, together.iloc[:1], rtol=1e-12, atol=1e-14)
+
+
+def test_new_samples_take_their_fills_and_their_reference_from_the_training_samples():
+    training = np.array([[4.0, 8, 2], [8, 16, 4], [16, 32, 8]])
+    assert_array_equal(Preparation(log=True).fit(training).transform([[np.nan, 0, 1]]), [[1, 2, 0]])
+    assert_allclose(Preparation(normalize="pqn").fit(training).transform([[80, 160, 4000]]), [[8, 16, 400]])
+
+
+def test_msc_agrees_with_chemotools_on_training_and_new_spectra(spectra):
+    from chemotools.scatter import MultiplicativeScatterCorrection
+
+    training, new = spectra.to_numpy()[:8], spectra.to_numpy()[8:]
+    theirs = MultiplicativeScatterCorrection().fit(training)
+    assert_allclose(prepare(training, msc=True).X, theirs.transform(training), rtol=1e-10)
+    assert_allclose(Preparation(msc=True).fit(training).transform(new), theirs.transform(new), rtol=1e-10)
+
+
+def test_a_feature_with_too_few_training_values_cannot_reach_a_model(spectra):
+    spectra.iloc[2:, 0] = np.nan
+    assert not Preparation(log=True).fit(spectra).transform(spectra.fillna(1e9))[:, 0].any()
+
+
+def test_bad_new_samples_name_the_cause(spectra):
+    fitted = Preparation(msc=True, missing="error").fit(spectra)
+    for new, message in (
+        (-spectra, "Sample 0 does not rise and fall"),
+        (spectra.iloc[:, 1:], "1100"),
+        (spectra.mask(spectra > 3), "missing values"),
+    ):
+        with pytest.raises(ValueError, match=message):
+            fitted.transform(new)
+    with pytest.raises(ValueError, match="only one"):
+        prepare(spectra, snv=True, msc=True)
+
+
+def test_the_history_knows_what_was_undetected_in_any_order(spectra):
+    spectra.iloc[0, 3], spectra.iloc[1, 5] = np.nan, 0
+    part = prepare(spectra, log=True).X.iloc[::-1, ::-1]
+    undetected = History.of(part, part.to_numpy()).undetected
+    assert_array_equal(undetected[::-1, ::-1], ~(spectra > 0))
