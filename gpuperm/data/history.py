@@ -72,7 +72,7 @@ class History:
 
 
 def looks_prepared(X: Any) -> bool:
-    """Whether X is a table that `prepare` returned, or was made from one. Unlike `History.of`, it is instant."""
+    """Whether `prepare` returned X, or the table that X was made from. It reads no value."""
     return isinstance(X, pd.DataFrame) and '"is_prepared": true' in X.attrs.get(_KEY, "")
 
 

@@ -37,8 +37,8 @@ def scatter_corrected(values: np.ndarray, reference: np.ndarray, samples: pd.Ind
         gains = centred @ shape / (shape @ shape)
     if not (gains > 0).all():
         raise ValueError(
-            f"Sample {samples[np.argmin(gains > 0)]} does not rise and fall with the mean spectrum, so it has "
-            "no scatter correction. Drop the sample, or use --snv."
+            f"Sample {samples[np.argmin(gains > 0)]} does not rise and fall with the mean spectrum, so it "
+            "has no scatter correction. Drop the sample, or use --snv."
         )
     return centred / gains[:, None] + reference.mean()
 

@@ -67,7 +67,7 @@ def prepare(
     normalize: Literal["sum", "pqn"] | None = PreparationOptions.normalize,
     log: bool = PreparationOptions.log,
     snv: bool = PreparationOptions.snv,
-    msc: bool = False,
+    msc: bool = PreparationOptions.msc,
     derivative: int | None = PreparationOptions.derivative,
     window: int = PreparationOptions.window,
     polyorder: int = PreparationOptions.polyorder,
@@ -111,7 +111,7 @@ class Preparation(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         normalize: Literal["sum", "pqn"] | None = PreparationOptions.normalize,
         log: bool = PreparationOptions.log,
         snv: bool = PreparationOptions.snv,
-        msc: bool = False,
+        msc: bool = PreparationOptions.msc,
         derivative: int | None = PreparationOptions.derivative,
         window: int = PreparationOptions.window,
         polyorder: int = PreparationOptions.polyorder,
@@ -363,9 +363,8 @@ def _gaps_and_status(frame: pd.DataFrame, missing: str) -> tuple[np.ndarray, np.
         n_missing[part] = absent.sum(axis=0)
         lowest = np.fmin.reduce(values)
         is_constant[part] = lowest == np.fmax.reduce(values)
-        gappy = np.flatnonzero(
-            n_missing[part]
-        )  # one value and its gaps vary, if the gaps are filled below it
+        # One value and its gaps vary, if the gaps are filled below it.
+        gappy = np.flatnonzero(n_missing[part])
         is_constant[part.start + gappy] &= fill_values(values[:, gappy], missing) == lowest[gappy]
     too_few = len(frame) - n_missing < MIN_OBSERVED
     return n_missing, np.select([too_few, is_constant], ["too_few_values", "constant"], "usable")

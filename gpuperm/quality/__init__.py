@@ -1,0 +1,1 @@
+"""Checks and corrections that come before the tests. Nothing here looks at y."""
