@@ -72,19 +72,18 @@ def interaction(factors: Sequence[pd.Series], notes: list[str]) -> pd.Series:
         levels = sorted(factor.unique())
         if len(levels) == 2:
             codes.append((factor == levels[1]) - 0.5)
-            meanings.append(f"from {factor.name} {_spelled(levels[0])} to {_spelled(levels[1])}")
+            first, second = (f"{factor.name} {_spelled(level)}" for level in levels)
+            meanings.append((f"is greater in {second} than in {first}", f"from {first} to {second}"))
         elif factor.dtype != "category":
             codes.append(factor - factor.mean())
-            meanings.append(f"with {factor.name}")
+            meanings.append((f"grows with {factor.name}", f"with {factor.name}"))
         else:
             raise ValueError(
                 f"An interaction needs two levels of '{factor.name}', which has {len(levels)}. Choose two "
                 f"with --keep {as_argument(f'{factor.name}=' + ','.join(map(str, levels[:2])))}."
             )
-    notes.append(
-        f"The response is an interaction: a positive effect means that the change {meanings[1]} grows "
-        f"{meanings[0]}."
-    )
+    (comparison, _), (_, change) = meanings
+    notes.append(f"The response is an interaction: a positive effect means that the rise {change} {comparison}.")
     return (codes[0] * codes[1]).rename(":".join(str(factor.name) for factor in factors))
 
 
