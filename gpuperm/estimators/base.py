@@ -10,11 +10,13 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from gpuperm.data.dataset import collect
+from gpuperm.data.history import looks_prepared
 from gpuperm.estimators import importance
 from gpuperm.estimators.distances import Plane
 from gpuperm.estimators.factors import Fit, explained_by, fit_recipe, sums_of_squares
 from gpuperm.estimators.preprocessing import Deferred, Preprocessing, Scaled
 from gpuperm.estimators.responses import ScaledResponses
+from gpuperm.estimators.strangers import warn_of_strangers
 from gpuperm.models.specification import ModelSpecification
 from gpuperm.options import check_count
 
@@ -57,7 +59,7 @@ class LatentModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Preprocessi
         factors = fit.factors
 
         self.n_components_, self.n_orthogonal_, self.ridge_ = n_components, n_orthogonal, fit.ridge
-        self._n_features_out = n_components
+        self._n_features_out, self._was_prepared = n_components, looks_prepared(X)
         self.x_weights_, self.x_scores_, self.x_loadings_, self.x_rotations_ = factors.part(
             slice(n_orthogonal, None)
         )
@@ -109,8 +111,9 @@ class LatentModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Preprocessi
         self._contributions = Deferred(partial(importance.contributions, self.beta_b_, X, responses))
 
     def _fitted_responses(self, X: Any) -> np.ndarray:
-        # Centring first keeps the digits that a large intercept would cancel.
-        return self._scaled(X) @ self.beta_b_.T + self.y_mean_
+        scaled = self._scaled(X)  # centring first keeps the digits that a large intercept would cancel
+        warn_of_strangers(X, scaled, self._feature_squares, len(self.x_scores_), self._was_prepared)
+        return scaled @ self.beta_b_.T + self.y_mean_
 
     def transform(self, X: Any) -> np.ndarray:
         """The predictive scores, samples x `n_components_`."""

@@ -83,7 +83,9 @@ def interaction(factors: Sequence[pd.Series], notes: list[str]) -> pd.Series:
                 f"with --keep {as_argument(f'{factor.name}=' + ','.join(map(str, levels[:2])))}."
             )
     (comparison, _), (_, change) = meanings
-    notes.append(f"The response is an interaction: a positive effect means that the rise {change} {comparison}.")
+    notes.append(
+        f"The response is an interaction: a positive effect means that the rise {change} {comparison}."
+    )
     return (codes[0] * codes[1]).rename(":".join(str(factor.name) for factor in factors))
 
 

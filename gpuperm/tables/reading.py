@@ -19,6 +19,7 @@ from gpuperm.tables.grid import spell_value
 from gpuperm.tables.in_columns import samples_in_columns
 from gpuperm.tables.in_rows import samples_in_rows
 from gpuperm.tables.inclusion import Inclusion, names_in
+from gpuperm.tables.injections import ControlRuns
 from gpuperm.tables.layout import Layout, Request
 from gpuperm.tables.measurements import refuse_copies_of_y, take_measurements
 from gpuperm.tables.naming import repeated, split_list
@@ -49,6 +50,10 @@ def read_table(
     blocks: OneOrMore = None,
     groups: str | None = None,
     covariates: OneOrMore = None,
+    qc: Mapping[str, OneOrMore] | None = None,
+    blank: Mapping[str, OneOrMore] | None = None,
+    order: str | None = None,
+    batch: str | None = None,
     missing_value: OneOrMore = None,
     annotations: File | None = None,
     feature_names: str | None = None,
@@ -82,6 +87,10 @@ def read_table(
         Keep only the samples with one of these values, as in ``{"class": ["C", "S"]}``.
     blocks, groups, covariates
         The columns that give the design. Several covariates may be one text, as in ``"age,sex"``.
+    qc, blank
+        Which runs are pooled QCs and blanks, as in ``{"type": "QC"}``, if their labels or names do not say.
+    order, batch
+        The columns of the order of injection and of the batches, by which `clean` corrects drift.
     missing_value
         Further spellings of "missing". A 0 applies to the measurements only, and ``"<*"`` is any cell
         that begins with ``<``.
@@ -96,11 +105,14 @@ def read_table(
     responses = ResponseOptions(
         y_names, _texts(classes), _texts(numeric), [code for code in missing_codes if code]
     )
-    wanted = {name: _texts(values) for name, values in (keep or {}).items()}
+    wanted, qcs, blanks = (
+        {name: _texts(values) for name, values in (rules or {}).items()} for rules in (keep, qc, blank)
+    )
     # Until the fields are known, a name may stand for itself or for its parts.
     parts = [part for name in y_names for part in name.split(":") if ":" in name]
     parts += [part for name in _texts(covariates) for part in dict.fromkeys([name, *split_list(name)])]
-    roles = [*y_names, *_texts(blocks), *_texts(groups), *wanted, *parts]
+    of_the_run = [*qcs, *blanks, *_texts(order), *_texts(batch)]
+    roles = [*y_names, *_texts(blocks), *_texts(groups), *wanted, *of_the_run, *parts]
 
     # Bring the file to one form, with a record per sample.
     opened = replace(Source.named(source, spelling, encoding), header_line=header_row)
@@ -116,9 +128,10 @@ def read_table(
     words += ["zeros"] if layout.zero_is_missing else []
     inclusion = Inclusion.of(_texts(include), [*names, *chosen.names], words, grid.name)
     ignored = choose_samples(chosen, layout, request, inclusion)
-    chosen.keep(wanted)
     fields = [name for source in chosen.sources for name in source.names]
     factors = factors_of(y_names, fields)
+    controls = ControlRuns.among(chosen, factors or y_names, qcs, blanks)
+    chosen.keep(wanted)
     drop_controls(chosen, factors or y_names, wanted, inclusion)
     y = None if factors else responses.take(chosen)
     adjusted = list(dict.fromkeys([*factors, *names_in(_texts(covariates), fields)]))
@@ -160,6 +173,7 @@ def read_table(
         covariates=_side_by_side(adjusting, X.index),
         metadata=_side_by_side([part.frame() for part in metadata], X.index),
         annotations=_side_by_side(described, X.columns),
+        injections=controls.beside(X, measured, missing_codes, order, batch, _texts(blocks)),
         left_out={why: [name or "(no name)" for name in names] for why, names in left_out.items() if names},
         notes=tuple(dict.fromkeys(notes)),
     )

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
+from gpuperm.tables.injections import Injections
 from gpuperm.tables.limits import in_parts
 from gpuperm.tables.naming import listing
 from gpuperm.wording import counted
@@ -26,6 +27,8 @@ class Table:
         The sample sheet, and the table's other columns or label rows.
     annotations
         A row per feature, such as its m/z and retention time.
+    injections
+        The pooled QCs and blanks, and the order and batch of each run, for `clean`.
     left_out
         The names of the samples and numeric columns that are not in `X`, under the reason.
     notes
@@ -40,6 +43,7 @@ class Table:
     covariates: pd.DataFrame | None = None
     metadata: pd.DataFrame | None = None
     annotations: pd.DataFrame | None = None
+    injections: Injections | None = None
     left_out: dict[str, list[str]] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
 

@@ -98,7 +98,8 @@ def test_unusable_columns_keep_their_row_and_change_nothing_else(shape, name):
     padded["sparse"] = np.r_[1, 2, np.full(len(X) - 2, np.nan)]
     actual, expected = RUNS[name](padded, y), RUNS[name](X, y)
     if name == "model":
-        assert_same(actual, expected, but=("features", "score_covariance", "score_correlation"))
+        assert_same(actual, expected, but=("features", "score_covariance", "score_correlation", "vip"))
+        assert_allclose(actual.vip[padded.columns.isin(X.columns)], expected.vip)
         return
     frame = actual.to_frame()
     added = frame.loc[["flat", "rounding", "empty", "sparse"]]

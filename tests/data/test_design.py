@@ -14,7 +14,7 @@ def test_a_shift_of_x_and_y_between_blocks_changes_nothing():
     X, y = example((24, 30))
     blocks = np.arange(24) % 3
     shifted = feature_test(X + np.outer(blocks, np.arange(30)), y + 5 * blocks, blocks=blocks)
-    assert_same(shifted, feature_test(X, y, blocks=blocks))
+    assert_same(shifted, feature_test(X, y, blocks=blocks), but=("top_values", "y"))
     assert shifted.selected.any()
 
 

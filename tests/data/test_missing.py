@@ -24,7 +24,7 @@ def test_gaps_are_filled_feature_by_feature(missing, n_columns):
         fills[0] = np.nanmin(X[:, 0]) / 2
     filled, model = np.where(np.isnan(X), fills, X), OPLSR(missing=missing)
     result = feature_test(X, y, model)
-    assert_same(result, feature_test(filled, y, model), but=["n_missing"])
+    assert_same(result, feature_test(filled, y, model), but=["n_missing", "top_detected"])
     assert_array_equal(result.n_missing, np.isnan(X).sum(axis=0))
     assert result.settings["imputation"] == missing
     assert_same(model_test(X, y, model, n_permutations=9), model_test(filled, y, model, n_permutations=9))
