@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from gpuperm.analysis.results import FeatureResult, ModelResult
     from gpuperm.data.preparation import prepare
     from gpuperm.estimators import OPLS, OPLSDA, OPLSR, OSC, PLS, PLSDA, PermutationSelector
-    from gpuperm.output import load
+    from gpuperm.loading import load
     from gpuperm.selection import GeneticSelector, SparsePLS, SparsePLSCV, compare
     from gpuperm.tables import read_table
 
@@ -32,7 +32,7 @@ _HOMES = {
     "PLSDA": "gpuperm.estimators",
     "FeatureResult": "gpuperm.analysis.results",
     "ModelResult": "gpuperm.analysis.results",
-    "load": "gpuperm.output",
+    "load": "gpuperm.loading",
     "prepare": "gpuperm.data.preparation",
     "read_table": "gpuperm.tables",
     "SparsePLS": "gpuperm.selection",

@@ -1,9 +1,8 @@
-"""Write a run to a folder (tables, figures, report and stored arrays), and read it back."""
+"""Write a run to a folder (tables, figures, report and stored arrays)."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from os import PathLike
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -16,7 +15,7 @@ from gpuperm.output.methods import methods_paragraph
 from gpuperm.output.ownership import SUMMARY
 from gpuperm.output.part import Part
 
-__all__ = ["check_folder", "load", "methods_paragraph", "save", "write_run"]
+__all__ = ["check_folder", "methods_paragraph", "save", "write_run"]
 
 
 def save(result: Result, folder: str | PathLike[str], overwrite: bool = False) -> None:
@@ -91,19 +90,3 @@ def _with_vip_of(model: ModelResult, features: FeatureResult) -> FeatureResult:
         return features
     vip = np.repeat(model.vip, len(features.responses)).reshape(features.vip.shape)
     return replace(features, vip=vip)
-
-
-def load(folder: str | PathLike[str], test: str | None = None) -> Result:
-    """Read back the result that `save` or the command line wrote to `folder`.
-
-    Where it holds both, this is the feature result, unless `test` is ``"model"``.
-    """
-    path = Path(folder).expanduser() / ARCHIVE
-    if not path.is_file():
-        raise ValueError(f"There is no {ARCHIVE} in {folder}. Give the folder that save() or --out wrote.")
-    results = archive.unpack(path)
-    if test is None:
-        test = "features" if "features" in results else "model"
-    if test not in results:
-        raise ValueError(f"{folder} holds no {test!r} test. Ask for {' or '.join(map(repr, results))}.")
-    return results[test]

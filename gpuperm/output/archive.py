@@ -9,7 +9,7 @@ import io
 import json
 import zipfile
 import zlib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
@@ -26,7 +26,7 @@ _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, TypeError, ValueE
 
 
 def pack(results: Mapping[str, Result]) -> bytes:
-    """The archive of `results`, which are keyed like `RESULT_TYPES`."""
+    """The archive of `results`, by the names of their tests."""
     arrays: dict[str, Any] = {}
     described = {}
     for test, result in results.items():
@@ -47,8 +47,8 @@ def pack(results: Mapping[str, Result]) -> bytes:
     return buffer.getvalue()
 
 
-def unpack(path: Path) -> dict[str, Result]:
-    """The results in the archive at `path`."""
+def unpack(path: Path, type_of: Callable[[str], type[Result]]) -> dict[str, Result]:
+    """The results in the archive at `path`, by the names of their tests."""
     content = io.BytesIO(path.read_bytes())
     try:
         with np.lib.npyio.NpzFile(content, allow_pickle=False) as archive:
@@ -57,7 +57,10 @@ def unpack(path: Path) -> dict[str, Result]:
             if version <= FORMAT_VERSION:
                 if not header["results"]:
                     raise ValueError("it lists no test")
-                return {test: _rebuild(test, header["results"][test], archive) for test in header["results"]}
+                return {
+                    test: type_of(test)(**_fields(test, described, archive))
+                    for test, described in header["results"].items()
+                }
     except _DAMAGE as error:
         raise ValueError(
             f"{path} is damaged, or is not a gpuperm result ({error}). Restore it from a copy, or run again."
@@ -68,7 +71,7 @@ def unpack(path: Path) -> dict[str, Result]:
     )
 
 
-def _rebuild(test: str, described: dict[str, Any], archive: Mapping[str, Any]) -> Result:
+def _fields(test: str, described: dict[str, Any], archive: Mapping[str, Any]) -> dict[str, Any]:
     values = {key.removeprefix(f"{test}/"): archive[key] for key in archive if key.startswith(f"{test}/")}
     for name, item in described["values"].items():
         values[name] = tuple(item) if isinstance(item, list) else item
@@ -77,7 +80,7 @@ def _rebuild(test: str, described: dict[str, Any], archive: Mapping[str, Any]) -
     if test == "features" and "p_adjusted_is_bound" not in values:
         values |= _bounds_of_format_1(values)
         values = _empty_columns(values) | values
-    return RESULT_TYPES[test](**values)
+    return values
 
 
 def _bounds_of_format_1(values: dict[str, Any]) -> dict[str, np.ndarray]:

@@ -24,7 +24,7 @@ _OF_EVERY_TEST = (ARCHIVE, SUMMARY, REPORT)
 _NAMES = {
     "features": (*_OF_EVERY_TEST, "features.csv", "overall.csv", *_figure_files(FEATURE_KINDS)),
     "model": (*_OF_EVERY_TEST, "model.csv", "predictions.csv", "scores.csv", *_figure_files(MODEL_KINDS)),
-    "comparison": (SUMMARY, "comparison.csv", "frequencies.csv", *_figure_files(["frequencies"])),
+    "comparison": (ARCHIVE, SUMMARY, "comparison.csv", "frequencies.csv", *_figure_files(["frequencies"])),
 }
 _OUR_NAMES = tuple(dict.fromkeys(name for names in _NAMES.values() for name in names))
 RESERVED = (*_OUR_NAMES, FIGURES, LOCK)

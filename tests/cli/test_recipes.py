@@ -22,12 +22,14 @@ PUBLIC, EXPORTS = (
 SHORTENED = {
     "features": " --n-permutations 99 --model-permutations 99",
     "model": " --n-permutations 99",
+    "sets": " --n-permutations 99",
     "compare": " --n-splits 2",
 }
 PRINTED = {
-    "demo": ["are associated", "Model test:", "Hits in each layer"],
-    "features": ["are associated", "Model test:"],
+    "demo": [" associated with ", "Model test:", "Hits in each layer"],
+    "features": [" associated with ", "Model test:"],
     "model": ["Model test:"],
+    "sets": ["better than chance"],
     "compare": ["Comparison on"],
     "inspect": ["The first measurements"],
     "info": ["cpu: ready"],
@@ -51,7 +53,7 @@ def test_recipe(run, request, recipe):
     if has_table and not is_public:
         assert "Read 24 samples and 30 features" in printed
     assert [text for text in PRINTED[command] if text not in printed] == []
-    assert ("are associated" in printed) == (command in ("features", "demo"))
+    assert (" associated with " in printed) == (command in ("features", "demo"))
 
 
 def test_cluster_recipe(run):
@@ -66,7 +68,7 @@ def test_cluster_recipe(run):
             stack.callback(process.terminate)
         with distributed.Client(f"tcp://127.0.0.1:{port}", timeout=60, set_as_default=False) as client:
             client.wait_for_workers(2, timeout=60)
-        assert "are associated" in run(recipe + SHORTENED["features"])
+        assert " associated with " in run(recipe + SHORTENED["features"])
 
 
 def test_every_public_table_has_a_recipe(shared):
