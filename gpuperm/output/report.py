@@ -2,6 +2,7 @@
 
 import base64
 from collections.abc import Mapping, Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -44,15 +45,7 @@ def render(
     source: Mapping[str, Any],
 ) -> bytes:
     """The page, given the feature table and each figure's SVG."""
-    environment = Environment(
-        loader=PackageLoader("gpuperm.output"),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters.update(base64=_base64, counted=counted, listing=in_words)
-    environment.globals.update(is_wide=_is_wide)
+    environment = _environment()
     features: Any = results.get("features")
     model: Any = results.get("model")
     further = [sentence for part in parts for sentence in part.methods]
@@ -77,6 +70,20 @@ def render(
         version=__version__,
     )
     return page.encode()
+
+
+@cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=PackageLoader("gpuperm.output"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters.update(base64=_base64, counted=counted, listing=in_words)
+    environment.globals.update(is_wide=_is_wide)
+    return environment
 
 
 def _base64(content: bytes) -> str:

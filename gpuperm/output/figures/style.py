@@ -4,14 +4,15 @@ import io
 import math
 import textwrap
 import warnings
-from collections.abc import Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from functools import cache
 from typing import Any
 
 import matplotlib.style
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.colors import same_color
 from matplotlib.figure import Figure
 from matplotlib.font_manager import fontManager
@@ -29,6 +30,7 @@ MOST_KEYS = 8
 
 # A journal's page and column, in inches.
 PAGE_WIDTH, COLUMN_WIDTH = 7.0, 3.5
+PRINT_DPI = 300
 
 _AXIS_INCHES, _LETTERS_PER_INCH = 0.7, 16
 
@@ -77,7 +79,8 @@ class NotebookFigure(Figure):
     """A figure that a notebook shows although pyplot does not know of it."""
 
     def _repr_png_(self) -> bytes:
-        return _encode(self, format="png", dpi=130)
+        with _drawing():
+            return _encode(self, format="png", dpi=130)
 
 
 def panels(
@@ -149,15 +152,35 @@ def short(name: object, width: int = 36) -> str:
 
 def to_files(figure: Figure) -> dict[str, bytes]:
     """The figure as SVG and as PNG at print resolution, by file extension. This freezes its layout."""
-    svg = _encode(figure, format="svg", dpi=200, metadata={"Date": None})
-    with house_style():
-        figure.set_layout_engine(None)  # laying out costs as much as drawing
-    return {"svg": svg, "png": _encode(figure, format="png", dpi=300, pil_kwargs={"compress_level": 2})}
+    with _drawing():
+        _freeze_layout(figure)
+        png = _encode(figure, format="png", dpi=PRINT_DPI, pil_kwargs={"compress_level": 2})
+        return {"svg": _encode(figure, format="svg", dpi=200, metadata={"Date": None}), "png": png}
+
+
+def _freeze_layout(figure: Figure) -> None:
+    """Place everything once. Left to itself, Matplotlib measures every tick label again at each drawing."""
+    if (engine := figure.get_layout_engine()) is None:
+        return
+    FigureCanvasAgg(figure)
+    figure.set_dpi(PRINT_DPI)
+    for axes in figure.axes:
+        if 1e-3 < max(map(abs, axes.get_ylim())) < 1e5:  # otherwise the title must clear a power of ten
+            for side in ("left", "right"):
+                if title := axes.get_title(side):
+                    axes.set_title(title, loc=side, y=1)
+    engine.execute(figure)
+    figure.set_layout_engine(None)
 
 
 def _encode(figure: Figure, **options: Any) -> bytes:
     buffer = io.BytesIO()
+    figure.savefig(buffer, **options)
+    return buffer.getvalue()
+
+
+@contextmanager
+def _drawing() -> Iterator[None]:
     with house_style(), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from")  # the SVG still holds the text
-        figure.savefig(buffer, **options)
-    return buffer.getvalue()
+        yield
