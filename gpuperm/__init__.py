@@ -11,11 +11,14 @@ if TYPE_CHECKING:
     from gpuperm.analysis.model_test import model_test
     from gpuperm.analysis.null_coefficients import null_coefficients
     from gpuperm.analysis.results import FeatureResult, ModelResult
+    from gpuperm.analysis.set_result import SetResult
+    from gpuperm.analysis.set_test import set_test
     from gpuperm.data.preparation import prepare
     from gpuperm.estimators import OPLS, OPLSDA, OPLSR, OSC, PLS, PLSDA, PermutationSelector
     from gpuperm.loading import load
-    from gpuperm.selection import GeneticSelector, SparsePLS, SparsePLSCV, compare
+    from gpuperm.selection import GeneticSelector, SetSelector, SparsePLS, SparsePLSCV, compare
     from gpuperm.tables import read_table
+    from gpuperm.tables.set_files import read_gmt
 
 # Imported on first use, so that `gpuperm --help` loads no numerical library.
 _HOMES = {
@@ -24,6 +27,9 @@ _HOMES = {
     "PUBLISHED": "gpuperm.analysis.feature_test",
     "model_test": "gpuperm.analysis.model_test",
     "null_coefficients": "gpuperm.analysis.null_coefficients",
+    "set_test": "gpuperm.analysis.set_test",
+    "SetResult": "gpuperm.analysis.set_result",
+    "SetSelector": "gpuperm.selection",
     "OSC": "gpuperm.estimators",
     "OPLS": "gpuperm.estimators",
     "OPLSDA": "gpuperm.estimators",
@@ -34,6 +40,7 @@ _HOMES = {
     "ModelResult": "gpuperm.analysis.results",
     "load": "gpuperm.loading",
     "prepare": "gpuperm.data.preparation",
+    "read_gmt": "gpuperm.tables.set_files",
     "read_table": "gpuperm.tables",
     "SparsePLS": "gpuperm.selection",
     "SparsePLSCV": "gpuperm.selection",
@@ -53,6 +60,8 @@ __all__ = [
     "GeneticSelector",
     "ModelResult",
     "PermutationSelector",
+    "SetResult",
+    "SetSelector",
     "SparsePLS",
     "SparsePLSCV",
     "__version__",
@@ -63,7 +72,9 @@ __all__ = [
     "model_test",
     "null_coefficients",
     "prepare",
+    "read_gmt",
     "read_table",
+    "set_test",
 ]
 
 

@@ -17,6 +17,7 @@ from gpuperm.data.matrix import Matrix
 from gpuperm.models.importance import vip
 from gpuperm.options import FeatureOptions
 from gpuperm_kernels.columns import feature_chunks, transposed_times
+from gpuperm_kernels.refits.observed import Observed
 from gpuperm_kernels.stacked import diagonal
 
 KEPT_FEATURES = 50
@@ -42,7 +43,8 @@ def effects(
             fold_changes = np.full_like(differences, np.nan)
         found.append(np.vstack([differences, fold_changes]))
     names = [name + end for name in ("difference", "log2_fold_change") for end in _ENDS]
-    return dict(zip(names, np.stack(found, axis=-1), strict=True)) | {"vip": _vip(fitted)[:, None]}
+    importance = np.column_stack([_vip(fitted, observed) for observed in fitted.fits])
+    return dict(zip(names, np.stack(found, axis=-1), strict=True)) | {"vip": importance}
 
 
 def by_class(dataset: Dataset, design: Design, matrix: Matrix, scale: str | None) -> dict[str, np.ndarray]:
@@ -107,9 +109,8 @@ def _is_detected(
     return ~is_absent[design.rows]
 
 
-def _vip(fitted: FeatureModel) -> np.ndarray:
-    model, observed = fitted.specification, fitted.observed
-    fit = observed.removed, observed.components
+def _vip(fitted: FeatureModel, observed: Observed) -> np.ndarray:
+    model, fit = fitted.specification, (observed.removed, observed.components)
     if model.filter == "opls":  # the test refits its PLS equivalent, which has other components
         recipe = model.recipe(model.n_components or len(fitted.response_map), model.n_orthogonal)
         fit = diagonal.fit(observed.factorization.singular_values[:, None], observed.fitted, recipe)

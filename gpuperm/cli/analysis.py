@@ -8,9 +8,10 @@ from typing import Any
 
 import gpuperm
 from gpuperm.analysis.results import FeatureResult, ModelResult
+from gpuperm.analysis.set_result import SetResult
 from gpuperm.cli import summary
 from gpuperm.cli.console import heading, say
-from gpuperm.cli.destinations import model_checkpoint
+from gpuperm.cli.destinations import further_checkpoint
 from gpuperm.cli.options import Given, Output
 from gpuperm.cli.study import Study
 from gpuperm.execution.checkpoint import Checkpoint, CheckpointError
@@ -31,7 +32,7 @@ class Analysis:
         self, test: Given, published: bool, validation: Given | None
     ) -> tuple[FeatureResult, ModelResult | None]:
         """The feature test, then unless `validation` is None the model test."""
-        checkpoint = self.shared.get("checkpoint") and model_checkpoint(self.shared["checkpoint"])
+        checkpoint = self.shared.get("checkpoint") and further_checkpoint(self.shared["checkpoint"], "model")
         # A model test that has a checkpoint goes first, so that one from another run is refused at once.
         resumes = validation is not None and checkpoint is not None and checkpoint.exists()
         verdict = self._verdict(validation or {}, published, checkpoint) if resumes else None
@@ -49,7 +50,7 @@ class Analysis:
             heading("Model")
             say(verdict)
             return replace(features, notes=(*features.notes, verdict)), None
-        summary.show_model(verdict, features)
+        summary.show_model(verdict, features.notes)
         return features, verdict
 
     def test_model(self, estimator: Any, validation: Given) -> ModelResult:
@@ -67,6 +68,7 @@ class Analysis:
         features: FeatureResult | None,
         model: ModelResult | None,
         inputs: Collection[str] = (),
+        sets: SetResult | None = None,
     ) -> None:
         if (folder := self.output.out) is None:
             return
@@ -83,6 +85,7 @@ class Analysis:
             folder,
             features=features,
             model=model,
+            sets=sets,
             annotations=table.annotations,
             metadata=table.metadata,
             color_by=self.study.color_by,

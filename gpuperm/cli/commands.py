@@ -11,6 +11,7 @@ from gpuperm.cli.compare import compare
 from gpuperm.cli.console import say
 from gpuperm.cli.options import with_option_groups
 from gpuperm.cli.reading import Reading, read, show_inspection
+from gpuperm.cli.sets import WithSetTest, bands_first, clusters_if_masked, sets
 
 app = typer.Typer(
     add_completion=False,
@@ -79,6 +80,7 @@ def features(
     test: options.FeatureTest,
     validation: options.SecondModelTest,
     model_test: options.WithModelTest = True,
+    set_test: WithSetTest = True,
     shared: options.Shared,
     running: options.Running,
     scheduler: options.Scheduler = None,
@@ -90,12 +92,14 @@ def features(
     from gpuperm.cli.destinations import check_destinations, files_read
     from gpuperm.cli.study import load
 
-    tests, inputs = ["features", "model"] if model_test else ["features"], files_read(reading)
+    tests, inputs = ["features", *["model"] * model_test, *["sets"] * set_test], files_read(reading)
     check_destinations(output, running.get("checkpoint"), tests, inputs)
     study = load(reading, preparation, model, validation.get("cv"), color_by)
     analysis = Analysis(study, name, model, shared | running, scheduler, output)
+    bands = bands_first(analysis, validation) if set_test else None
     results = analysis.test_both(test, published, validation if model_test else None)
-    analysis.write(_typed(context), *results, inputs)
+    clusters = clusters_if_masked(analysis, validation, *results) if set_test and not bands else None
+    analysis.write(_typed(context), *results, inputs, bands or clusters)
 
 
 @app.command()
@@ -129,6 +133,7 @@ def model(
     analysis.write(_typed(context), None, verdict, inputs)
 
 
+app.command()(sets)
 app.command()(compare)
 
 

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from itertools import combinations
 from pathlib import Path
 
 from gpuperm.cli import options
@@ -15,23 +16,24 @@ def files_read(reading: Reading) -> list[str]:
     return [file.partition("::")[0] for file in (reading.table, reading.samples, reading.annotations) if file]
 
 
-def model_checkpoint(checkpoint: Path) -> Path:
-    """Where a command that runs both tests keeps the work of its model test."""
-    return Path(f"{checkpoint.expanduser()}.model")
+def further_checkpoint(checkpoint: Path, test: str) -> Path:
+    """Where a command that runs several tests keeps the work of one after the first."""
+    return Path(f"{checkpoint.expanduser()}.{test}")
 
 
 def check_destinations(
     output: options.Output, checkpoint: Path | None, tests: Sequence[str], inputs: Sequence[str] = ()
 ) -> None:
     if checkpoint is not None:
-        checkpoints = [checkpoint.expanduser(), model_checkpoint(checkpoint)][: len(tests)]
+        checkpoints = [checkpoint.expanduser(), *(further_checkpoint(checkpoint, test) for test in tests[1:])]
         for path in checkpoints:
             _check_checkpoint(path, output.out, inputs)
-        if len(checkpoints) > 1 and is_same_file(*checkpoints):
-            raise ValueError(
-                f"The checkpoints {checkpoints[0]} and {checkpoints[1]} are one file, and each test needs "
-                "its own. Name another file with --checkpoint."
-            )
+        for one, other in combinations(checkpoints, 2):
+            if is_same_file(one, other):
+                raise ValueError(
+                    f"The checkpoints {one} and {other} are one file, and each test needs its own. Name "
+                    "another file with --checkpoint."
+                )
     if output.out is not None:
         check_folder(output.out, output.overwrite, tests=tests, inputs=inputs)
 

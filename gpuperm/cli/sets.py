@@ -3,7 +3,6 @@
 import os
 import shlex
 from dataclasses import replace
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -71,7 +70,7 @@ def sets(
     analysis = Analysis(study, name, model, shared | running, scheduler, output)
     result = _test(analysis, _meaning(asked, study), test)
     show_sets(result)
-    analysis.write(shlex.join(["gpuperm", *context.obj]), None, None, inputs, sets=result)  # type: ignore[call-arg]
+    analysis.write(shlex.join(["gpuperm", *context.obj]), None, None, inputs, sets=result)
 
 
 def bands_first(analysis: "Analysis", validation: Given) -> "SetResult | None":
@@ -95,11 +94,6 @@ def clusters_if_masked(
     return _beside(analysis, validation, MASKED)
 
 
-def set_checkpoint(checkpoint: Path) -> Path:
-    """Where the features command keeps the work of its set test."""
-    return Path(f"{checkpoint.expanduser()}.sets")
-
-
 def show_sets(result: "SetResult") -> None:
     heading(f"{result.noun.capitalize()}s")
     say(*(sentence.replace("–", "-") for sentence in result.findings), "")
@@ -117,11 +111,12 @@ def show_sets(result: "SetResult") -> None:
 
 def _beside(analysis: "Analysis", validation: Given, *notes: str) -> "SetResult | None":
     """With the model test's folds and draws. Counts of components that were typed are for all features."""
+    from gpuperm.cli.destinations import further_checkpoint
     from gpuperm.execution.checkpoint import CheckpointError
 
     test = {key: validation[key] for key in validation.keys() & {"cv", "n_permutations", "max_components"}}
     if checkpoint := analysis.shared.get("checkpoint"):
-        test["checkpoint"] = set_checkpoint(checkpoint)
+        test["checkpoint"] = further_checkpoint(checkpoint, "sets")
     model = {key: analysis.model[key] for key in analysis.model.keys() & {"scale", "missing"}}
     try:
         result = _test(replace(analysis, name=None, model=model), None, test)

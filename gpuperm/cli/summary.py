@@ -44,16 +44,10 @@ def _described(annotations: pd.DataFrame, rows: np.ndarray, has_labels: bool) ->
     return known.iloc[:, :_TOP_ANNOTATIONS].astype("string").fillna("")
 
 
-def show_model(result: ModelResult, features: FeatureResult | None = None) -> None:
-    """Without the notes that the summary of the `features` gave."""
+def show_model(result: ModelResult, said: tuple[str, ...] = ()) -> None:
+    """Without the notes that were `said` already."""
     heading("Model")
-    said = () if features is None else features.notes
     say(repr(replace(result, notes=tuple(note for note in result.notes if note not in said))))
-    if features is not None and not features.n_associated and result.significant and result.q2 > 0:
-        say(
-            "The model predicts although no feature is associated. The signal is then in a combination of "
-            "features, each of which is too weak, or too masked by other variation, to show it alone."
-        )
 
 
 def show_layers(network: Network, result: FeatureResult) -> None:

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from gpuperm.analysis.results import FeatureResult, ModelResult, Result
+from gpuperm.analysis.set_result import SetResult
 from gpuperm.output import archive, figures, report, spreadsheet, summary
 from gpuperm.output.folder import ARCHIVE, FIGURES, REPORT, check_folder, write_files
 from gpuperm.output.methods import methods_paragraph
@@ -20,9 +21,9 @@ __all__ = ["check_folder", "methods_paragraph", "save", "write_run"]
 
 def save(result: Result, folder: str | PathLike[str], overwrite: bool = False) -> None:
     """Write one result to `folder`."""
-    features = result if isinstance(result, FeatureResult) else None
-    model = result if isinstance(result, ModelResult) else None
-    write_run(folder, features=features, model=model, overwrite=overwrite)
+    test = next(test for test, kind in archive.RESULT_TYPES.items() if isinstance(result, kind))
+    given: dict[str, Any] = {test: result}
+    write_run(folder, **given, overwrite=overwrite)
 
 
 def write_run(
@@ -30,6 +31,7 @@ def write_run(
     *,
     features: FeatureResult | None = None,
     model: ModelResult | None = None,
+    sets: SetResult | None = None,
     annotations: pd.DataFrame | None = None,
     metadata: pd.DataFrame | None = None,
     color_by: pd.Series | None = None,
@@ -38,7 +40,7 @@ def write_run(
     overwrite: bool = False,
     inputs: Collection[str | PathLike[str]] = (),
 ) -> None:
-    """Write one or both tests of a data set to `folder`.
+    """Write one or several tests of a data set to `folder`.
 
     Parameters
     ----------
@@ -58,11 +60,12 @@ def write_run(
     features, model = features and features.labelled(annotations), model and model.labelled(annotations)
     if features is not None and model is not None:
         features = _with_vip_of(model, features)
-    results = {test: result for test, result in (("features", features), ("model", model)) if result}
+    given = {"features": features, "model": model, "sets": sets and sets.labelled(annotations)}
+    results = {test: result for test, result in given.items() if result}
     if not results:
-        raise ValueError("There is nothing to write. Give a feature result, a model result, or both.")
+        raise ValueError("There is nothing to write. Give the result of a feature, model or set test.")
 
-    tables = spreadsheet.tables(features, model, annotations, metadata)
+    tables = spreadsheet.tables(features, model, sets, annotations, metadata)
     files = {name: spreadsheet.to_csv(table) for name, table in tables.items()}
     options = {"scores": {"color_by": color_by}}
     drawn = {

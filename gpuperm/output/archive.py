@@ -18,9 +18,10 @@ import numpy as np
 
 from gpuperm._version import __version__
 from gpuperm.analysis.results import FEATURE_COLUMNS, FeatureResult, ModelResult, Result
+from gpuperm.analysis.set_result import SetResult
 
 FORMAT_VERSION = 2
-RESULT_TYPES: dict[str, type[Result]] = {"features": FeatureResult, "model": ModelResult}
+RESULT_TYPES: dict[str, type[Result]] = {"features": FeatureResult, "model": ModelResult, "sets": SetResult}
 _NEW_IN_FORMAT_2 = FEATURE_COLUMNS[FEATURE_COLUMNS.index("p_marginal_adjusted") :]
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, TypeError, ValueError, RuntimeError, OSError)
 

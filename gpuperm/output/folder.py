@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable, Mapping
 from contextlib import nullcontext, suppress
 from pathlib import Path
 
-from gpuperm.output.figures import FEATURE_KINDS, MODEL_KINDS
+from gpuperm.output.figures import FEATURE_KINDS, MODEL_KINDS, SET_KINDS
 from gpuperm.output.ownership import SUMMARY, Record
 from gpuperm.output.staging import LOCK, NEW, OLD, clear, locked, staging_in, stagings
 
@@ -24,6 +24,7 @@ _OF_EVERY_TEST = (ARCHIVE, SUMMARY, REPORT)
 _NAMES = {
     "features": (*_OF_EVERY_TEST, "features.csv", "overall.csv", *_figure_files(FEATURE_KINDS)),
     "model": (*_OF_EVERY_TEST, "model.csv", "predictions.csv", "scores.csv", *_figure_files(MODEL_KINDS)),
+    "sets": (*_OF_EVERY_TEST, "sets.csv", *_figure_files(SET_KINDS)),
     "comparison": (ARCHIVE, SUMMARY, "comparison.csv", "frequencies.csv", *_figure_files(["frequencies"])),
 }
 _OUR_NAMES = tuple(dict.fromkeys(name for names in _NAMES.values() for name in names))
@@ -43,7 +44,7 @@ def check_folder(
     Parameters
     ----------
     tests
-        What will be saved: any of ``"features"``, ``"model"`` and ``"comparison"``.
+        What will be saved: any of ``"features"``, ``"model"``, ``"sets"`` and ``"comparison"``.
     inputs
         The files that the run reads, which are never replaced.
     """

@@ -8,9 +8,12 @@ import numpy as np
 from gpuperm._version import __version__
 from gpuperm.analysis.results import CORRECTION_NAMES, FeatureResult, ModelResult, Result
 from gpuperm.analysis.results.feature_summary import adjusted_for
+from gpuperm.analysis.set_result import SetResult
 from gpuperm.data.response import interaction_factors
 from gpuperm.data.subsamples import ONE_OUT_OF
 from gpuperm.models.statistics import statistic_named
+from gpuperm.output.set_text import set_sentences
+from gpuperm.resampling.counting import INTERVAL_DRAWS
 from gpuperm.wording import counted, in_words
 
 _MODELS = {
@@ -37,11 +40,13 @@ def methods_paragraph(
     model: ModelResult | None = None,
     preparation: Sequence[str] = (),
     further: Sequence[str] = (),
+    *,
+    sets: SetResult | None = None,
 ) -> str:
-    """Describe one or both tests of a data set, between the sentences of `preparation` and `further`."""
-    seeds = list(dict.fromkeys(str(result.seed) for result in (model, features) if result is not None))
+    """Describe the tests of a data set, between the sentences of `preparation` and `further`."""
+    seeds = list(dict.fromkeys(str(result.seed) for result in (model, features, sets) if result is not None))
     if not seeds:
-        raise ValueError("There is nothing to describe. Give a feature result, a model result, or both.")
+        raise ValueError("There is nothing to describe. Give the result of a feature, model or set test.")
     sentences = [*preparation]
     if model is not None:
         sentences += [
@@ -56,9 +61,13 @@ def methods_paragraph(
             description = "Features were tested in the same model."
         sentences += [*_data(features), description, *_design(features), *_feature_test(features)]
         sentences += _effects(features)
+    if sets is not None:
+        name, terms = _MODELS[sets.settings["model"]["name"]], adjusted_for(sets)
+        adjusted = in_words(terms) if terms else ""
+        sentences += [*_data(sets), *_design(sets), *set_sentences(sets, name, adjusted)]
     sentences += further
     sentences.append(f"The analysis was run in gpuperm {__version__} with random seed {in_words(seeds)}.")
-    return " ".join(dict.fromkeys(sentences))  # what both tests share is said once
+    return " ".join(dict.fromkeys(sentences))  # what the tests share is said once
 
 
 def _data(result: Result) -> Iterator[str]:
@@ -181,11 +190,6 @@ def _feature_test(result: FeatureResult) -> Iterator[str]:
     if settings.get("separate_responses"):
         yield f"Each {'class, against the rest,' if result.classes else 'response'} had a model of its own."
     yield _counting(result)
-    if settings.get("estimate_tails") and settings["n_permutations"] == "auto" and not settings["exact"]:
-        yield (
-            "Which features were associated was decided by counting permutations. Their p-values, where too "
-            "small to count, were then estimated by adaptive multilevel splitting."
-        )
     if settings["correction"] == "none":
         rule = result.rule.removesuffix(", uncorrected")
         yield f"Features were selected at {rule}, without correction for multiple testing."
@@ -252,9 +256,19 @@ def _counting(result: FeatureResult) -> str:
     if stops is None or asked != "auto":
         draws = counted(result.n_permutations.max() if asked == "auto" else asked, "random permutation")
         return f"Each feature was compared with {draws}, for {refits} in all."
-    marginal = "" if settings["null"] == "response" else f" ({stops['marginal']} for the marginal test)"
-    return (
-        "Permutations were drawn sequentially, with anytime-valid Besag-Clifford p-values (Fischer, Barry "
-        f"and Ramdas, arXiv:2404.15586), until rejection or {stops['refit']} exceedances{marginal}, for "
-        f"{refits} in all."
+    sequentially = (
+        "were drawn sequentially, with anytime-valid Besag-Clifford p-values (Fischer, Barry and Ramdas, "
+        "arXiv:2404.15586), until rejection or"
     )
+    splitting = "estimated by adaptive multilevel splitting (Cérou and Guyader, 2007), down to 1e-30"
+    if settings.get("estimate_tails") and settings["null"] == "feature":
+        return (
+            f"Marginal permutations {sequentially} {stops['marginal']} exceedances, and these counts decided "
+            f"which features were associated. Each feature past the filter was refitted under up to "
+            f"{INTERVAL_DRAWS} permutations. Associated features' p-values that were too small to count were "
+            f"{splitting}. This took {refits}."
+        )
+    marginal = "" if settings["null"] == "response" else f" ({stops['marginal']} for the marginal test)"
+    counting = f"Permutations {sequentially} {stops['refit']} exceedances{marginal}, for {refits} in all."
+    estimating = f" Marginal p-values that were too small to count were {splitting}."
+    return counting + estimating * bool(settings.get("estimate_tails"))

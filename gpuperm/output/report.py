@@ -48,6 +48,7 @@ def render(
     environment = _environment()
     features: Any = results.get("features")
     model: Any = results.get("model")
+    sets: Any = results.get("sets")
     further = [sentence for part in parts for sentence in part.methods]
     sections = [
         environment.get_template(part.template).render(drawings=drawings, **part.context)
@@ -57,6 +58,7 @@ def render(
     page = environment.get_template("report.html").render(
         features=features,
         model=model,
+        sets=sets,
         main=next(iter(results.values())),
         summary=feature_summary,
         headlines=[part.headline for part in parts if part.headline],
@@ -65,7 +67,7 @@ def render(
         table=None if table is None else _columns(features, table),
         drawings=drawings,
         most_responses=MOST_RESPONSES,
-        methods=methods_paragraph(features, model, source.get("preparation", ()), further),
+        methods=methods_paragraph(features, model, source.get("preparation", ()), further, sets=sets),
         source=source,
         version=__version__,
     )

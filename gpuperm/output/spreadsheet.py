@@ -6,6 +6,8 @@ import numpy as np
 import pandas as pd
 
 from gpuperm.analysis.results import FeatureResult, ModelResult
+from gpuperm.analysis.set_result import SetResult
+from gpuperm.output.set_text import set_table
 
 # What a spreadsheet would evaluate. A signed number and a lone sign are harmless.
 _FORMULA = re.compile(r"(?![-+](\d*[.,]?\d*|\d*\.?\d+[eE][-+]?\d+)\Z)([\t\r]|\s*[-+=@])")
@@ -14,6 +16,7 @@ _FORMULA = re.compile(r"(?![-+](\d*[.,]?\d*|\d*\.?\d+[eE][-+]?\d+)\Z)([\t\r]|\s*
 def tables(
     features: FeatureResult | None,
     model: ModelResult | None,
+    sets: SetResult | None,
     annotations: pd.DataFrame | None = None,
     metadata: pd.DataFrame | None = None,
 ) -> dict[str, pd.DataFrame]:
@@ -29,6 +32,8 @@ def tables(
         found["model.csv"] = model.to_frame().reset_index()
         found["predictions.csv"] = model.predictions_frame().reset_index()
         found["scores.csv"] = _followed_by(model.scores_frame(), metadata)
+    if sets is not None:
+        found["sets.csv"] = set_table(sets)
     return found
 
 

@@ -11,6 +11,7 @@ import numpy as np
 
 from gpuperm._version import __version__
 from gpuperm.analysis.results import FeatureResult, ModelResult, Result
+from gpuperm.analysis.set_result import SetResult
 from gpuperm.output.archive import FORMAT_VERSION
 from gpuperm.output.ownership import seal
 
@@ -36,7 +37,7 @@ def run_json(
 
 def _headlines(result: Result) -> dict[str, Any]:
     numbers: dict[str, Any] = {"n_features": len(result.features)}
-    if isinstance(result, FeatureResult):
+    if isinstance(result, FeatureResult | SetResult):
         numbers.update(n_associated=result.n_associated, n_selected=result.n_selected, rule=result.rule)
     if isinstance(result, ModelResult):
         numbers.update(verdict=result.verdict, significant=result.significant, q2_sd=result.q2_sd)

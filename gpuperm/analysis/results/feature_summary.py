@@ -1,5 +1,6 @@
 """A feature result in words and short tables, the same in Python, on the terminal and in the report."""
 
+import re
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -13,6 +14,12 @@ if TYPE_CHECKING:
     from gpuperm.analysis.results.features import FeatureResult
 
 MOST_ROWS, MOST_BANDS, MOST_NAMED_RESPONSES = 10, 24, 4
+
+_REFERENCE = re.compile(
+    r"(healthy[ _]?)?controls?|ctrl?|healthy|hc|normal|wt|wild[ _-]?type|untreated|placebo|vehicle|sham|"
+    r"baseline|before|pre",
+    re.IGNORECASE,
+)
 
 
 class FeatureList(NamedTuple):
@@ -105,7 +112,13 @@ def direction(result: "FeatureResult") -> str:
     else:
         compared = f"per unit of {result.responses[0] if len(result.responses) == 1 else 'the response'}"
     adjusted = f", adjusted for {in_words(terms)}" if (terms := adjusted_for(result)) else ""
-    return f"Effects are {compared}{adjusted}."
+    is_reversed = result.positive_class is not None and _REFERENCE.fullmatch(result.positive_class)
+    remedy = (
+        f" For the reverse, make {result.classes[0]} the positive class (--positive-class)."
+        if is_reversed
+        else ""
+    )
+    return f"Effects are {compared}{adjusted}.{remedy}"
 
 
 def lists(result: "FeatureResult") -> list[FeatureList]:
@@ -145,7 +158,7 @@ def _table(result: "FeatureResult", rows: np.ndarray, is_short_list: bool) -> pd
         return getattr(result, field).ravel()[rows]
 
     def p_values(field: str, bounds: str) -> list[str]:
-        return [f"{'<= ' * bool(bound)}{p:.2g}" for p, bound in zip(of(field), of(bounds), strict=True)]
+        return ["<= " * bool(bound) + spell_p(p) for p, bound in zip(of(field), of(bounds), strict=True)]
 
     features, responses = np.divmod(rows, len(result.responses))
     columns = {"feature": result.features[features].tolist()}
@@ -173,6 +186,11 @@ def _table(result: "FeatureResult", rows: np.ndarray, is_short_list: bool) -> pd
         for name in ("associated", "selected"):
             columns[f"{name} in"] = [f"{share:.0%}" for share in of(f"stability_{name}")]
     return pd.DataFrame(columns, dtype=str)
+
+
+def spell_p(p_value: float) -> str:
+    """A p-value too small to count is good to a factor of two or three, which leaves it one digit."""
+    return f"{p_value:.0e}".replace("e-0", "e-") if p_value < 0.95e-4 else f"{p_value:.2g}"
 
 
 def _digits(value: float) -> str:

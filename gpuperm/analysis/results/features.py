@@ -232,7 +232,7 @@ class FeatureResult(Result):
             "selected": self.for_any_response(self.selected),
             "highest_in": np.where(has_means, names[self.class_means.argmax(axis=1)], ""),
             "lowest_in": np.where(has_means, names[self.class_means.argmin(axis=1)], ""),
-            "vip": self.vip[:, 0],
+            "vip": np.sqrt(np.mean(self.vip**2, axis=1)),  # classes may each have had a model
         }
         return pd.DataFrame(columns | self._class_columns(), pd.Index(self.features, name="feature"))
 

@@ -8,7 +8,7 @@ import pandas as pd
 from gpuperm.analysis.results.base import Result
 from gpuperm.crossval.auroc_interval import auroc_interval
 from gpuperm.crossval.measures import assigned_classes
-from gpuperm.wording import in_words, printable
+from gpuperm.wording import counted, in_words, printable
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
@@ -147,6 +147,15 @@ class ModelResult(Result):
         return "<=" if not self.settings["exact"] and p_value * (self.n_permutations + 1) < 1.5 else "="
 
     @property
+    def model_in_words(self) -> str:
+        model, components = self.settings["model"], counted(self.n_components, "component")
+        if "n_orthogonal" in model:
+            components = (
+                f"{self.n_components} predictive and {counted(self.n_orthogonal, 'orthogonal component')}"
+            )
+        return f"{model['name']} with {components}"
+
+    @property
     def design_alone(self) -> str | None:
         """What the blocks and covariates predict without the features, in words."""
         if self.q2_covariates is None:
@@ -211,14 +220,18 @@ class ModelResult(Result):
         lines = [
             f"Model test: {self.verdict} (Q² = {self.q2:.3f}{spread}, "
             f"p {self.relation(self.p_q2)} {self.p_q2:.3g})",
-            f"{self.settings['model']['name']} with {self.n_components} predictive and {self.n_orthogonal} "
-            f"orthogonal components, {self.n_samples} samples x {len(self.features)} features",
+            f"{self.model_in_words}, {self.n_samples} samples x {len(self.features)} features",
             f"{self.n_permutations:,} permutations, seed {self.seed}",
         ]
         if self.positive_class is not None:
             lines.append(f"The positive class is {self.positive_class}.")
         table = self.to_frame()
         table["p_value"] = [f"{self.relation(p)} {p:.3g}".removeprefix("= ") for p in table["p_value"]]
-        lines += table.to_string(float_format="{:.3g}".format).split("\n")
+        lines += table.rename_axis(None).to_string(float_format=_digits).split("\n")
         remarks = [self.classes and f"{self.auroc_in_words}.", self.errors_by_class, self.design_alone]
         return "\n".join(map(printable, [*lines, *map(str, filter(None, remarks)), *self.notes]))
+
+
+def _digits(value: float) -> str:
+    """Three digits would round a share just under 1 up to a perfect one."""
+    return f"{value:.{5 if 0.999 < value < 1 else 3}g}"

@@ -8,11 +8,12 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from gpuperm.analysis.results import FeatureResult, ModelResult, Result
-from gpuperm.output.figures import effects, features, loadings, prediction, scores
+from gpuperm.analysis.set_result import SetResult
+from gpuperm.output.figures import effects, features, loadings, prediction, scores, sets
 from gpuperm.output.figures.style import house_style, to_files, wrap_titles
 from gpuperm.spectra import axis_of
 
-__all__ = ["FEATURE_KINDS", "KINDS", "MODEL_KINDS", "kinds_of", "plot", "to_files"]
+__all__ = ["FEATURE_KINDS", "KINDS", "MODEL_KINDS", "SET_KINDS", "kinds_of", "plot", "to_files"]
 
 FEATURE_KINDS: dict[str, Callable[..., Figure]] = {
     "ranked": features.ranked,
@@ -33,7 +34,8 @@ MODEL_KINDS: dict[str, Callable[..., Figure]] = {
     "vip": loadings.vip,
     "s_plot": loadings.s_plot,
 }
-KINDS = FEATURE_KINDS | MODEL_KINDS
+SET_KINDS: dict[str, Callable[..., Figure]] = {"bands": sets.bands, "sets": sets.ranked}
+KINDS = FEATURE_KINDS | MODEL_KINDS | SET_KINDS
 
 
 def _offered(result: Result) -> dict[str, bool]:
@@ -46,6 +48,8 @@ def _offered(result: Result) -> dict[str, bool]:
             has_findings = bool(result.n_associated or result.n_selected) and not is_spectrum
             kinds |= {"boxes": has_findings, "heatmap": has_findings and len(result.classes) > 2}
         return kinds | ({"null": True} if np.isfinite(result.null_low).any() else {})
+    if isinstance(result, SetResult):
+        return {"sets": True} if result.axis is None else {"bands": True, "sets": False}
     assert isinstance(result, ModelResult)
     of_response = ["scores", "roc", "confusion"] if result.classes else ["rmsecv", "scores", "predictions"]
     kinds = dict.fromkeys(
@@ -64,7 +68,8 @@ def plot(result: Result, kind: str | None = None, **options: Any) -> Figure:
 
     A feature result has ``ranked``, ``coefficients``, ``volcano``, ``boxes``, ``heatmap`` and ``null``. A
     model result has ``permutation``, ``components``, ``scores``, ``vip`` and ``s_plot``; and ``roc`` and
-    ``confusion`` for classes, or ``rmsecv`` and ``predictions`` for numbers.
+    ``confusion`` for classes, or ``rmsecv`` and ``predictions`` for numbers. A set result has ``sets``, and
+    on a spectrum ``bands``.
     """
     kinds = list(_offered(result))
     kind = kinds[0] if kind is None else kind

@@ -17,6 +17,8 @@ from matplotlib.colors import same_color
 from matplotlib.figure import Figure
 from matplotlib.font_manager import fontManager
 
+from gpuperm.analysis.results.feature_summary import spell_p
+
 # Okabe and Ito's palette. Shape or position repeats whatever a colour says.
 BLUE, VERMILION, GREEN, PURPLE = "#0072B2", "#D55E00", "#009E73", "#CC79A7"
 ORANGE, SKY, INK = "#E69F00", "#56B4E9", "#222222"
@@ -33,6 +35,7 @@ PAGE_WIDTH, COLUMN_WIDTH = 7.0, 3.5
 PRINT_DPI = 300
 
 _AXIS_INCHES, _LETTERS_PER_INCH = 0.7, 16
+_RAISED = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 # Each glyph comes from the first installed font that has it.
 _FONTS = (
@@ -132,7 +135,9 @@ def slant(names: Sequence[str], inches: float) -> dict[str, Any]:
 
 
 def p_in_words(p_value: float, is_bound: bool) -> str:
-    return f"p {'≤' if is_bound else '='} {p_value:.2g}"
+    digits, _, power = spell_p(p_value).partition("e")
+    times = f" × 10{power.translate(_RAISED)}" if power else ""
+    return f"p {'≤' if is_bound else '='} {digits}{times}"
 
 
 def class_look(index: int) -> tuple[str, str, str]:

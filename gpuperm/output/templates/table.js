@@ -33,6 +33,7 @@ function cellText(column, row) {
   const value = column.values[row];
   if (column.texts) return value;
   if (Number.isNaN(value)) return "";
+  if (column.bounds && value < 0.95e-4) return (column.isBound[row] ? "≤ " : "") + value.toExponential(0);
   const ends = column.ends.map((end) => end[row]).filter(Number.isFinite);
   const interval = ends.length ? ` (${ends.map(digits).join(" to ")})` : "";
   return (column.isBound[row] ? "≤ " : "") + digits(value) + interval;
