@@ -42,12 +42,15 @@ def _samples(device: Device) -> dict[str, np.ndarray]:
         observed.recipe,
         Readout.BETA_B,
     )
+    slopes = device.upload(rows)
     results = {
         "permutations": orders,
+        "t statistics": device.studentize(slopes, slopes * slopes, slopes, (0.5, 1e-3, 0.0)),
         "column refits": refits.fused(device, members, orders),
         "response refits": responses.fused(device, device.upload(observed.fitted[None]))[1],
     }
     totals, hits = device.count(device.upload(rows), rows[:, 0], np.arange(len(rows)))
     maxima = device.count_maxima(device.upload(rows), np.abs(rows[:, 0]), device.upload(np.zeros(20)))
-    counts = np.concatenate([totals[0], totals[2], hits.ravel(), maxima])
+    doubts = device.doubtful(device.upload(rows), np.abs(rows[:, 0]), np.full(len(rows), 0.1))
+    counts = np.concatenate([totals[0], totals[2], hits.ravel(), maxima, doubts])
     return {name: device.download(values) for name, values in results.items()} | {"counts": counts}

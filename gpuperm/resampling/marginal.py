@@ -51,7 +51,7 @@ class MarginalNull:
             per_value=(2 * n_samples + 50) * n_responses * n_products,
             draw_size=n_samples * (n_responses + n_products - 1),
             feature_size=n_samples * n_products,
-            value_size=n_responses + 3 * (n_products - 1),
+            value_size=n_responses + n_products - 1,
         )
 
     def draw(self, device: Device, features: np.ndarray, start: int, stop: int) -> Array:
@@ -84,27 +84,25 @@ class MarginalNull:
         values = [rows @ y for y in responses]
         if not self.equal_variance:
             squares = form(columns * columns)
-            for response, (slopes, y) in enumerate(zip(values, responses, strict=True)):
-                slopes /= self._standard_errors(device, rows, squares, slopes, y, response)
+            values = [
+                self._studentized(device, rows, squares, slopes, y, response)
+                for response, (slopes, y) in enumerate(zip(values, responses, strict=True))
+            ]
         return values[0][:, None] if len(values) == 1 else xp.stack(values, axis=1)
 
-    def _standard_errors(
+    def _studentized(
         self, device: Device, rows: Array, squares: Array, slopes: Array, y: Array, response: int
     ) -> Array:
-        """The root of Σ g (x - slope y)², expanded into matrix products with x and x²."""
+        """The slopes over the root of Σ g (x - slope y)², expanded into matrix products with x and x²."""
         xp, weights = namespace(y), _hc2_weights(y, device.resident(self.nuisance.free_shares))
-        variances = squares @ weights
+        weighted_squares = squares @ weights
         if self.is_two_valued[response]:
-            explained = slopes * float(self.weighted_squares[response])
+            pulls, factor = slopes, float(self.weighted_squares[response])
         else:
             weights *= y
-            explained = rows @ (2 * weights - xp.einsum("nd,nd->d", weights, y) * y)
-        explained *= slopes
-        variances -= explained
-        if variances.dtype == np.float32:
-            explained *= LEAST_LEFT
-            xp.copyto(variances, np.nan, where=variances < explained)
-        return xp.sqrt(xp.maximum(variances, LEAST_VARIANCE / len(y), out=variances), out=variances)
+            pulls, factor = rows @ (2 * weights - xp.einsum("nd,nd->d", weights, y) * y), 1.0
+        limits = factor, LEAST_VARIANCE / len(y), LEAST_LEFT if slopes.dtype == np.float32 else 0.0
+        return device.studentize(slopes, weighted_squares, pulls, limits)
 
 
 def _hc2_weights(y: Array, free_shares: Array) -> Array:

@@ -29,7 +29,7 @@ LEAST_DRAWS = 16 * TRIAL_DRAWS
 
 
 class Sketch(NamedTuple):
-    """`values` (features, responses, draws) are good to float32, or NaN where a check failed.
+    """`values` (features, responses, draws) are good to float32, or not finite where a check failed.
 
     `exact(features, draws)` gives (responses, k) in float64, for k pairs of places along those two axes.
     """
@@ -96,11 +96,14 @@ class Screen:
     def _trial(self, device: Device, features: np.ndarray) -> np.ndarray:
         exact = device.download(self.null.draw(device, features, 0, TRIAL_DRAWS))
         rough = device.download(self._sketch(device, features, 0, TRIAL_DRAWS).values)
+        has_failed = ~np.isfinite(rough)
         with np.errstate(all="ignore"):
             typical = np.sqrt(np.mean(exact**2, axis=-1))
             errors = np.abs(rough - exact) / np.maximum(np.abs(exact), typical[..., None])
-            shares = np.maximum(SAFETY * np.fmax.reduce(errors, axis=-1), self.null.least_margin)
-        is_trusted = (shares <= MOST_MARGIN) & (np.isnan(rough).sum(axis=-1) <= 1)
+            shares = np.maximum(
+                SAFETY * errors.max(axis=-1, where=~has_failed, initial=0), self.null.least_margin
+            )
+        is_trusted = (shares <= MOST_MARGIN) & (np.count_nonzero(has_failed, axis=-1) <= 1)
         return np.where(is_trusted, shares * np.fmax(typical, self.thresholds[features]), np.inf)
 
     def _sketch(self, device: Device, features: np.ndarray, start: int, stop: int) -> Sketch:
@@ -109,34 +112,17 @@ class Screen:
 
     def _screened(self, device: Device, features: np.ndarray, start: int, stop: int) -> Array:
         rough, exact = self._sketch(device, features, start, stop)
-        places, draws = _doubtful(device, rough, self.thresholds[features], self.margins[features])
-        allowed = self.null.most_doubts * (stop - start)
+        values, n_draws = rough.astype(np.float64, copy=False), stop - start
+        bounds = self.thresholds[features].ravel(), self.margins[features].ravel()
+        tests, draws = np.divmod(device.doubtful(values.reshape(-1, n_draws), *bounds), n_draws)
+        places, draws = np.divmod(np.unique(tests // values.shape[1] * n_draws + draws), n_draws)
+        allowed = self.null.most_doubts * n_draws
         # Ties with the observed value, for one, would all be in doubt.
         self.margins[features[np.bincount(places, minlength=len(features)) > 2 * allowed + 8]] = np.inf
         if len(places) > allowed * len(features) + 8:
             return self.null.draw(device, features, start, stop)
-        values = rough.astype(np.float64, copy=False)
         size = max(1, device.batch_values // (4 * self.cost.feature_size))
         for first in range(0, len(places), size):
             pairs = places[first : first + size], draws[first : first + size]
             values[device.upload(pairs[0]), :, device.upload(pairs[1])] = exact(*pairs).T
         return values
-
-
-def _doubtful(
-    device: Device, values: Array, thresholds: np.ndarray, margins: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """The features and draws, as places in `values`, that are within the margin or not finite."""
-    xp = namespace(values)
-    sizes = xp.abs(values)
-    is_clear = device.download(xp.max(sizes, axis=-1)) < thresholds - margins
-    if not len(near := np.flatnonzero(~is_clear.all(axis=1))):
-        return near, near
-    if len(near) < len(sizes):
-        sizes = sizes[device.upload(near)]
-    sizes -= device.upload(thresholds[near, :, None].astype(sizes.dtype))
-    xp.abs(sizes, out=sizes)
-    is_sure = (sizes > device.upload(margins[near, :, None].astype(sizes.dtype))) & (sizes < np.inf)
-    in_doubt = ~is_sure[:, 0] if is_sure.shape[1] == 1 else ~xp.all(is_sure, axis=1)
-    places, draws = np.divmod(device.download(xp.flatnonzero(in_doubt)), values.shape[-1])
-    return near[places], draws

@@ -86,6 +86,14 @@ class Device(Memory, Protocol):
         squares. And hits (2, k), in order: the test and the draw of the first `wanted` that reach it.
         """
 
+    def studentize(
+        self, slopes: Array, squares: Array, pulls: Array, limits: tuple[float, float, float]
+    ) -> Array:
+        """`formulas.studentized` of arrays of one shape and number type, as float64."""
+
+    def doubtful(self, values: Array, thresholds: np.ndarray, margins: np.ndarray) -> np.ndarray:
+        """The flat places in `values` (tests, draws) for which `formulas.is_doubtful` holds, in order."""
+
     def count_maxima(self, values: Array, thresholds: np.ndarray, largest: Array) -> np.ndarray:
         """For each test, in how many draws the largest size so far reaches its threshold.
 

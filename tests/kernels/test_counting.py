@@ -34,3 +34,17 @@ def test_count_maxima_goes_on_from_earlier_tests(device, n_draws):
     maxima = np.maximum.accumulate(np.abs(values))
     np.testing.assert_array_equal(np.concatenate(counts), np.sum(maxima >= thresholds[:, None], axis=1))
     np.testing.assert_array_equal(device.download(largest), maxima[-1])
+
+
+def test_what_is_near_the_threshold_or_not_finite_is_doubtful(device):
+    values = np.array([[0.5, -0.99, 1.01, 3, np.nan], [np.inf, 1, 2, -2.05, 0]])
+    places = device.doubtful(device.upload(values), np.array([1.0, 2.0]), np.array([0.02, 0.1]))
+    assert places.tolist() == [1, 2, 4, 5, 7, 8]
+
+
+@pytest.mark.filterwarnings("ignore:divide by zero")
+def test_a_variance_lost_to_cancellation_gives_no_t_in_float32(device):
+    slopes, squares = (device.upload(np.array(each, np.float32)) for each in ([[3, 3]], [[13, 9.1]]))
+    t = device.download(device.studentize(slopes, squares, slopes, (1.0, 1e-9, 0.02)))
+    assert t.dtype == np.float64
+    assert t.tolist() == [[1.5, np.inf]]

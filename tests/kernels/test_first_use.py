@@ -16,6 +16,8 @@ def test_a_sound_device_passes(device):
         ("refit_columns", lambda values: values * (1 + 1e-6), "column refits"),
         ("refit_responses", lambda both: (both[0], both[1] * (1 + 1e-6)), "response refits"),
         ("count", lambda both: (both[0], both[1][:, 1:]), "counts"),
+        ("doubtful", lambda places: places[1:], "counts"),
+        ("studentize", lambda values: -values, "t statistics"),
         ("count_maxima", lambda counts: counts + 1, "counts"),
     ],
 )

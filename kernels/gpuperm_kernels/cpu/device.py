@@ -4,6 +4,7 @@ import numpy as np
 
 from gpuperm_kernels.cpu.exceedances import count, count_maxima
 from gpuperm_kernels.cpu.lanes import REGISTER_BYTES
+from gpuperm_kernels.cpu.passes import doubtful, studentize
 from gpuperm_kernels.cpu.refits import refit_columns, refit_responses
 from gpuperm_kernels.cpu.shuffle import shuffle
 from gpuperm_kernels.device import HostMemory
@@ -42,6 +43,16 @@ class CpuDevice(HostMemory):
     ) -> tuple[np.ndarray, np.ndarray]:
         totals = np.zeros((3, len(values)))
         return totals, count(*map(self.upload, (values, thresholds, wanted)), totals)
+
+    def studentize(
+        self, slopes: np.ndarray, squares: np.ndarray, pulls: np.ndarray, limits: tuple[float, float, float]
+    ) -> np.ndarray:
+        out, limits = np.empty(slopes.shape), tuple(map(slopes.dtype.type, limits))
+        studentize(slopes.ravel(), squares.ravel(), pulls.ravel(), limits, out.ravel())
+        return out
+
+    def doubtful(self, values: np.ndarray, thresholds: np.ndarray, margins: np.ndarray) -> np.ndarray:
+        return doubtful(*map(self.upload, (values, thresholds, margins)))
 
     def count_maxima(self, values: np.ndarray, thresholds: np.ndarray, largest: np.ndarray) -> np.ndarray:
         counts = np.empty(len(values), np.int64)

@@ -10,7 +10,9 @@ import numba
 from numba.extending import register_jitable
 
 _HERE = Path(__file__).parent
-_SOURCES = sorted([*_HERE.glob("*.py"), _HERE.parent / "recipe.py", _HERE.parent / "limits.py"])
+_SOURCES = sorted(
+    [*_HERE.glob("*.py"), *(_HERE.parent / f"{name}.py" for name in ("recipe", "limits", "formulas"))]
+)
 _DIGEST = hashlib.sha256(b"".join(path.read_bytes() for path in _SOURCES)).hexdigest()[:12]
 
 step: Callable[[Callable[..., Any]], Callable[..., Any]] = register_jitable(error_model="numpy")

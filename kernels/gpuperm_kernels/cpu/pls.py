@@ -17,6 +17,7 @@ from gpuperm_kernels.cpu.vectors import (
     multiply,
     nth,
     project_out,
+    scale_and_dot,
     subtract,
     subtract_and_dot,
 )
@@ -107,7 +108,7 @@ def leading_direction(
         registers(kernel.responses, (0,), image),
     )
     for row in range(count):
-        multiply(kernel, nth(candidates, row, size), nth(images, row, size))
+        multiply(kernel, nth(candidates, row, size), nth(images, row, size), candidates)
         for column in range(row + 1):
             entry = dot(nth(images, row, size), nth(candidates, column, size), size)
             matrix[row * count + column] = matrix[column * count + row] = entry
@@ -127,8 +128,7 @@ def extend_space(kernel: Kernel, workspace: Workspace, count: int, dual: Vector)
     vector, image = nth(workspace.space, count, size), nth(workspace.space_images, count, size)
     copy(vector, dual, size)
     project_out(vector, workspace.space, workspace.space_images, count, size)
-    multiply(kernel, vector, image)
-    scale = inverse_root(dot(vector, image, size), 0.0)
+    scale = inverse_root(multiply(kernel, vector, image, vector)[0], 0.0)
     assign(vector, scale, vector, size)
     assign(image, scale, image, size)
 
@@ -155,7 +155,7 @@ def opls_filter(kernel: Kernel, plan: Plan, workspace: Workspace) -> None:
         project_out(predictive, workspace.scores, workspace.scores, order, size)
         copy(direction, predictive, size)
         project_out(direction, workspace.space, workspace.space_images, count, size)
-        multiply(kernel, direction, score)
+        multiply(kernel, direction, score, direction)
         project_out(score, workspace.space_images, workspace.space, count, size)
         squares = dot(predictive, predictive, size)
         assign(score, inverse_root(dot(direction, score, size), SPENT * squares * squares), score, size)
@@ -206,11 +206,10 @@ def krylov_step(
     )
     direction = workspace.residuals
     if count == 1:
-        multiply(kernel, direction, score)
+        overlap, direction_squares = multiply(kernel, direction, score, workspace.scores)
         if plan.statistic == BETA_A or plan.statistic == VIP:
             copy(dual, direction, size)
     else:
-        direction = dual
         leading_direction(
             kernel,
             workspace.candidates if plan.simpls else workspace.residuals,
@@ -218,7 +217,8 @@ def krylov_step(
             dual,
             score,
         )
-    lost, overlap = splat(0.0, score), dot(workspace.scores, score, size)
+        overlap, direction_squares = dot(workspace.scores, score, size), dot(dual, dual, size)
+    lost = splat(0.0, score)
     for earlier in range(plan.n_orthogonal + component):
         lost += overlap * overlap
         if plan.statistic == BETA_A and earlier >= plan.n_orthogonal:
@@ -229,15 +229,16 @@ def krylov_step(
     settled = every_lane(score)
     if column_squares > 0.0:
         limits = limits_of(score)
-        least = (limits.cancellation * column_squares) ** 2 * dot(direction, direction, size)
+        least = (limits.cancellation * column_squares) ** 2 * direction_squares
         settled = ~(squares < least + limits.least_new * lost)
     scale = inverse_root(squares, SPENT * lost)
-    assign(score, scale, score, size)
+    loading = scale_and_dot(score, scale, workspace.residuals, size)
     if plan.statistic == BETA_A:
         assign(dual, scale, dual, size)
     is_last = component + 1 == plan.n_components
     for k in range(count):
-        loading = dot(score, nth(workspace.residuals, k, size), size)
+        if k > 0:
+            loading = dot(score, nth(workspace.residuals, k, size), size)
         workspace.loadings[component * count + k] = loading
         if not is_last:
             subtract(nth(workspace.residuals, k, size), loading, score, size)

@@ -96,11 +96,14 @@ def inverse_of_column(
     overlap = dot(solved, new, size)
     outside = new[rank] if rank < size else splat(0.0, reader)
     if slack > 0.0:
+        leverage = more_leverage = splat(0.0, reader)
         for i in range(size):
-            reader[i] = frame.inverses[i] * new[i]
-        scale = where(outside > 0.0, 0.0, 1.0 / (slack * (1.0 + dot(reader, new, size)) + overlap * overlap))
+            leverage, more_leverage = more_leverage, leverage + frame.inverses[i] * new[i] * new[i]
+        scale = where(
+            outside > 0.0, 0.0, 1.0 / (slack * (1.0 + leverage + more_leverage) + overlap * overlap)
+        )
         for i in range(size):
-            reader[i] = (scale * slack) * reader[i] + (scale * overlap) * solved[i]
+            reader[i] = (scale * slack) * (frame.inverses[i] * new[i]) + (scale * overlap) * solved[i]
         if rank < size:
             reader[rank] = where(outside > 0.0, 1.0 / outside, 0.0)
         return every_lane(reader)
@@ -133,6 +136,15 @@ def coefficient(kernel: Kernel, plan: Plan, workspace: Workspace, reader: Vector
     return total
 
 
+@step
+def permute(values: np.ndarray, orders: np.ndarray, rows: np.ndarray) -> None:
+    """rows[k] = values[orders[k]]. Rows beyond the orders only fill up the lanes, and repeat the last."""
+    for row in range(len(rows)):
+        order = min(row, len(orders) - 1)
+        for i in range(len(values)):
+            rows[row, i] = values[np.uint32(orders[order, i])]
+
+
 @entry_point
 def refit_columns(
     frame: ColumnFrame,
@@ -163,15 +175,10 @@ def refit_columns(
     n_draws, placed = out.shape[2], -1
     for first in range(0, len(out) * n_draws, len(permuted)):
         n_refits = min(len(permuted), len(out) * n_draws - first)
-        for refit in range(n_refits):
-            feature, draw = divmod(first + refit, n_draws)
-            values, order, target = (
-                batch.values[feature],
-                permutations[min(feature, len(permutations) - 1), min(draw, permutations.shape[1] - 1)],
-                permuted[refit],
-            )
-            for i in range(len(order)):
-                target[i] = values[np.uint32(order[i])]
+        for lane in range(0, n_refits, width):
+            feature, draw = divmod(first + lane, n_draws)
+            orders = permutations[min(feature, len(permutations) - 1)]
+            permute(batch.values[feature], orders[draw : draw + width], permuted[lane : lane + width])
         np.dot(frame.basis, permuted.T, projected)
         for lane in range(0, n_refits, width):
             feature, draw = divmod(first + lane, n_draws)

@@ -122,7 +122,9 @@ def orthogonal_score(
         splat(min(start[3] + column_squares, start[4]), score),
     )
     row, mix = registers(kernel.signs, (0,), score), registers(kernel.signs, (0,), score)
-    pole = read_pivot(kernel, pivot, row)
+    pole = splat(kernel.eigenvalues[int(start[1])], score)
+    for k in range(width):
+        row[k] = kernel.border[k * size + int(start[1])]
     for _ in range(limits.secular_steps):
         squares, above = trial_score(kernel, shift, pivot, row, mix, score)
         value = pole - shift

@@ -80,6 +80,16 @@ def subtract_and_dot(target: Vector, factor: Lanes, source: Vector, probe: Vecto
 
 
 @step
+def scale_and_dot(target: Vector, factor: Lanes, probe: Vector, size: int) -> Lanes:
+    """target *= factor; returns probe' target."""
+    total = other = splat(0.0, target)
+    for i in range(size):
+        target[i] = entry = factor * target[i]
+        total, other = other, total + entry * probe[i]
+    return total + other
+
+
+@step
 def inverse_root(squares: Lanes, floor: Lanes) -> Lanes:
     return where(squares > floor, 1.0 / math.sqrt(squares), 0.0)
 
@@ -92,14 +102,24 @@ def project_out(vector: Vector, basis: Vector, probes: Vector, count: int, size:
 
 
 @step
-def multiply(kernel: Kernel, vector: Vector, image: Vector) -> None:
-    """image = K vector."""
+def multiply(kernel: Kernel, vector: Vector, image: Vector, probe: Vector) -> tuple[Lanes, Lanes]:
+    """image = K vector. Its passes also give probe' image and, if a column changes, vector' vector."""
     size, eigenvalues = kernel.size, kernel.eigenvalues
+    probed = more_probed = squares = splat(0.0, vector)
     if len(kernel.signs) == len(kernel.responses):
         for i in range(size):
-            image[i] = (eigenvalues[i] + kernel.ridge) * vector[i]
-        return
+            image[i] = entry = (eigenvalues[i] + kernel.ridge) * vector[i]
+            probed, more_probed = more_probed, probed + entry * probe[i]
+        return probed + more_probed, squares
     old, new = kernel.border, nth(kernel.border, 1, size)
-    along_old, along_new = dot(old, vector, size), dot(new, vector, size)
+    along_old = more_old = along_new = more_new = more_squares = squares
     for i in range(size):
-        image[i] = eigenvalues[i] * vector[i] - along_old * old[i] + along_new * new[i]
+        entry = vector[i]
+        along_old, more_old = more_old, along_old + old[i] * entry
+        along_new, more_new = more_new, along_new + new[i] * entry
+        squares, more_squares = more_squares, squares + entry * entry
+    along_old, along_new = along_old + more_old, along_new + more_new
+    for i in range(size):
+        image[i] = entry = eigenvalues[i] * vector[i] - along_old * old[i] + along_new * new[i]
+        probed, more_probed = more_probed, probed + entry * probe[i]
+    return probed + more_probed, squares + more_squares

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from gpuperm_kernels import formulas
 from gpuperm_kernels.arrays import Array
 from gpuperm_kernels.columns import Columns, in_chunks
 from gpuperm_kernels.cuda.source import BLOCK, C_TYPES, WARP, Team, fused_source, source
@@ -104,6 +105,15 @@ class CudaDevice:
         )
         row, draw = np.divmod(self.download(cupy.flatnonzero(rows)), values.shape[1])
         return totals, np.stack([tests[row], draw])
+
+    def studentize(
+        self, slopes: Array, squares: Array, pulls: Array, limits: tuple[float, float, float]
+    ) -> Array:
+        return formulas.studentized(slopes, squares, pulls, limits).astype(np.float64, copy=False)
+
+    def doubtful(self, values: Array, thresholds: np.ndarray, margins: np.ndarray) -> np.ndarray:
+        bounds = self.upload(np.stack([thresholds, margins])[..., None])
+        return self.download(self.cupy.flatnonzero(formulas.is_doubtful(values, *bounds)))
 
     def count_maxima(self, values: Array, thresholds: np.ndarray, largest: Array) -> np.ndarray:
         cupy, distance = self.cupy, 1
