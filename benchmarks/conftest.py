@@ -46,9 +46,9 @@ def data(request):
 
 
 @cache
-def dgemm_rate():
+def gemm_rate(dtype=np.float64):
     """Flops a second of a large matrix product on one core."""
-    left, right = np.random.default_rng(0).standard_normal((2, 1500, 1500))
+    left, right = np.random.default_rng(0).standard_normal((2, 1500, 1500), dtype)
     with threadpool_limits(1):
         return 2 * 1500**3 / best_time(lambda: left @ right, 1)
 
@@ -67,7 +67,7 @@ class Recorder:
         self.benchmark.pedantic(function)
         return self.benchmark.stats["min"]
 
-    def row(self, section, label, data, time, peer, flops=None, **more):
+    def row(self, section, label, data, time, peer, flops=None, dtype=np.float64, **more):
         """`time`, `peer` (name, seconds) and `flops` are for one unit of work: a refit, or a fit."""
         assert time > 0 or QUICK
         self.benchmark.extra_info["row"] = {
@@ -78,9 +78,9 @@ class Recorder:
             "time": time,
             "peer": peer and peer[0],
             "gain": peer and peer[1] / time,
-            "over_floor": flops and time / (flops / dgemm_rate()),
+            "over_floor": flops and time / (flops / gemm_rate(dtype)),
             "flops": flops,
-            "dgemm_rate": dgemm_rate(),
+            "dgemm_rate": gemm_rate(),
             **more,
         }
 

@@ -1,11 +1,5 @@
-"""Each row as a whole job, in Python and as a command.
+"""Each row as a whole job, in Python and as a command."""
 
-`python -m benchmarks.jobs NUMBER FOLDER` runs one twice. It prints the end of the first call, and the
-seconds of the second.
-"""
-
-import sys
-import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -15,7 +9,7 @@ import pandas as pd
 
 import gpuperm
 from benchmarks import cases, inputs
-from benchmarks.timing import QUICK, seconds
+from benchmarks.timing import QUICK
 
 SMALL = "20x50" if QUICK else "183x109"
 N_DRAWS = 99 if QUICK else 999
@@ -82,9 +76,3 @@ def _jobs():
 
 
 JOBS = list(_jobs())
-
-if __name__ == "__main__":
-    job = JOBS[int(sys.argv[1])]
-    call = partial(job.call, inputs.simulated(job.data), Path(sys.argv[2]))
-    call()
-    print(time.time(), seconds(call))
