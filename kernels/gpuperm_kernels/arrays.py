@@ -35,7 +35,9 @@ def inverse_root(squares: Array, floor: Array | float = 0.0) -> Array:
 
 
 def row_squares(rows: Array) -> Array:
-    return namespace(rows).einsum("ij,ij->i", rows, rows)
+    if (xp := namespace(rows)).__name__ == "numpy":  # CuPy's einsum makes a matrix product of each row
+        return np.einsum("ij,ij->i", rows, rows)
+    return xp.sum(rows * rows, axis=1)
 
 
 def raising_linalg_errors(array: Array) -> AbstractContextManager[None]:

@@ -4,7 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
-from gpuperm_kernels.arrays import Array, namespace
+from gpuperm_kernels.arrays import Array, namespace, row_squares
 from gpuperm_kernels.columns import feature_chunks
 from gpuperm_kernels.device import Device
 from gpuperm_kernels.plan import ColumnBatch, ColumnFrame, Plan, secular_starts
@@ -84,7 +84,7 @@ class ColumnRefits:
             shares = device.upload((fixed.weights[members] * fixed.loadings[members]).sum(axis=1))
             gains, probes = 1 - shares, shares[:, None] * coordinates
             probes[:, :rank] -= device.upload(fixed.weights[members] @ (fixed.images @ factorization.vectors))
-        squares, slack = xp.sum(columns * columns, axis=1), device.upload(self.slack[members])
+        squares, slack = row_squares(columns), device.upload(self.slack[members])
         return ColumnBatch(columns, coordinates, squares, slack, gains, probes)
 
 
