@@ -18,10 +18,10 @@ def show_features(result: FeatureResult, annotations: pd.DataFrame | None) -> No
     say(feature_summary.headline(result))
     if lists := feature_summary.lists(result):
         say(*(f"{name} {meaning}" for name, meaning in feature_summary.meanings(result).items()))
-        say(*filter(None, [feature_summary.empty_short_list(result)]))
+        say(*feature_summary.cautions(result))
     bands = feature_summary.bands(result)
     say(*(f"{name}: {spans.replace('–', '-')}" for name, spans in bands.items()))
-    for one in lists[:1] if bands else lists:
+    for one in [] if bands else lists:
         table = one.table
         if annotations is not None:
             table = pd.concat(
@@ -29,7 +29,7 @@ def show_features(result: FeatureResult, annotations: pd.DataFrame | None) -> No
             )
         say("", f"{one.title}:")
         show_table(list(table), table.itertuples(index=False))
-    say(*["", feature_summary.direction(result)] * bool(lists))
+    say(*["", feature_summary.direction(result)] * bool(lists and not bands))
     say(
         f"Rule: {result.rule}; statistic {result.settings['statistic']}, {result.settings['null']} null, "
         f"{result.n_refits:,} refits, seed {result.seed}.",

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from gpuperm.analysis.results.features import FeatureResult
 
 MOST_ROWS, MOST_BANDS, MOST_NAMED_RESPONSES = 10, 24, 4
+FEWEST_FOR_A_SHIFT, SHIFTED_SHARE = 50, 2 / 3
 
 _REFERENCE = re.compile(
     r"(healthy[ _]?)?controls?|ctrl?|healthy|hc|normal|wt|wild[ _-]?type|untreated|placebo|vehicle|sham|"
@@ -64,14 +65,28 @@ def meanings(result: "FeatureResult") -> dict[str, str]:
     }
 
 
-def empty_short_list(result: "FeatureResult") -> str | None:
-    if not result.n_associated or result.n_selected:
-        return None
-    return (
-        "An empty short list does not mean that nothing was found. The associated features stand, but the "
-        "model does as well without any single one. That is usual in a broad band, among many correlated "
-        "features, or with few samples."
-    )
+def cautions(result: "FeatureResult") -> list[str]:
+    """Against the ways in which these lists are most easily misread."""
+    found = []
+    if result.n_associated and not result.n_selected:
+        found.append(
+            "An empty short list does not mean that nothing was found. The associated features stand, but the "
+            "model does as well without any single one. That is usual in a broad band, among many correlated "
+            "features, or with few samples."
+        )
+    spans_zero = result.associated & (result.difference_low < 0) & (result.difference_high > 0)
+    if count := int(result.for_any_response(spans_zero).sum()):
+        found.append(
+            f"For {counted(count, 'associated feature')} the interval includes 0. Intervals assume normal "
+            "scatter and the p-values do not, so look at the values for outliers or skew."
+        )
+    signs = (np.sign(np.nan_to_num(result.effect)) * result.associated).reshape(len(result.features), -1)
+    if len(signs) >= FEWEST_FOR_A_SHIFT and np.abs(signs.mean(axis=0)).max() > SHIFTED_SHARE:
+        found.append(
+            "Most features move the same way, so whole samples may differ, as they do by dilution or by a "
+            "baseline. If that is not the effect you are after, normalise (--normalize pqn, or --snv for spectra)."
+        )
+    return found
 
 
 def bands(result: "FeatureResult") -> dict[str, str]:
@@ -146,7 +161,7 @@ def as_text(result: "FeatureResult") -> str:
     ]
     if found := lists(result):
         lines += [f"{name} {meaning}" for name, meaning in meanings(result).items()]
-        lines += filter(None, [empty_short_list(result), direction(result)])
+        lines += [*cautions(result), direction(result)]
     for one in found:
         table = one.table.map(printable).set_index("feature").rename_axis(None)
         lines += [f"{one.title}:", *table.to_string().split("\n")]

@@ -58,7 +58,7 @@ def volcano(result: FeatureResult, *, response: str | None = None) -> Figure:
         )
         found = np.flatnonzero((is_found | one["selected"]) & np.isfinite(across))
         best = found[np.lexsort((-np.abs(across[found]), -up[found]))][: MOST_LABELS if alone else 3]
-        points = [(across[j], up[j], short(result.shown_names[j], 32 if alone else 24)) for j in best]
+        points = [(across[j], up[j], short(result.shown_names[j], 40 if alone else 24)) for j in best]
         marks.name_points(axes, points, avoid=(across, up))
     legend_below(figure)
     return figure

@@ -101,7 +101,7 @@ def null(result: FeatureResult, *, feature: str | int | None = None, response: s
     which = f"{short(one.name, 10)}: " * (len(result.responses) > 1)
     p_value = p_in_words(one["p_adjusted"][column], one["p_adjusted_is_bound"][column])
     axes.set(
-        title=f"{short(result.shown_names[column], 32)}\n"
+        title=f"{short(result.shown_names[column], 40)}\n"
         f"{which}z = {one['z'][column]:.3g}, adjusted {p_value}",
         xlabel=one.quantity,
         ylabel="Share of refits (%)",
@@ -132,5 +132,5 @@ def _draw_columns(axes: Axes, one: ResponseView) -> None:
         axes.set_xlim(0.4, len(names) + 0.6)
     else:
         best = [j for j in one.order()[:MOST_LABELS] if one["selected"][j]]
-        points = [(positions[j], values[j], short(names[j], 32)) for j in best]
+        points = [(positions[j], values[j], short(names[j], 40)) for j in best]
         marks.name_points(axes, points, avoid=(positions, values))

@@ -67,7 +67,7 @@ def name_points(
             low = spot + offset - size * [side < 0, 0.5]
             high, box = low + size, Bbox([low, low + size])
             fits = (low >= 0).all() and (high <= extent).all() and not box.count_overlaps(taken)
-            if fits and not ((obstacles > low - 1) & (obstacles < high + 1)).all(axis=1).any():
+            if fits and not ((obstacles > low - 2) & (obstacles < high + 2)).all(axis=1).any():
                 taken.append(box.padded(4, 0))
                 leader = {"arrowstyle": "-", "color": GREY, "linewidth": 0.4, "shrinkA": 0, "shrinkB": 2}
                 axes.annotate(

@@ -58,6 +58,7 @@ def scores(result: ModelResult, *, held_out: bool = True, color_by: Any = None) 
             xlabel=names[0],
             ylabel="Sample, in input order" if is_single else names[1],
         )
+        axes.locator_params(axis="x", nbins=5, steps=[1, 2, 5, 10])
         if colouring.dtype == "category":
             keys.append(_draw_classes(axes, points, colouring, colouring is response and not is_single))
         else:

@@ -60,7 +60,7 @@ def _draw_bands(axes: Axes, one: ResponseView, axis: np.ndarray) -> None:
         half_step = abs(np.median(np.diff(x))) / 2
         spans = [(min(run) - half_step, abs(run[1] - run[0]) + 2 * half_step) for run in intervals(x, flags)]
         if spans:
-            label = f"{field.capitalize()} bands"
+            label = f"{field.capitalize()} ranges"
             axes.broken_barh(spans, (level, 0.03), transform=height, color=colour, linewidth=0.2, label=label)
             if field == "selected":
                 axes.broken_barh(spans, (0.09, 0.91), transform=height, color=colour, alpha=0.12, linewidth=0)

@@ -29,14 +29,16 @@ function digits(value) {
   return size < 999.5 ? value.toPrecision(3) : String(Number(value.toPrecision(3)));
 }
 
+const pDigits = (value) => (value < 0.95e-4 ? value.toExponential(0) : value.toPrecision(2));
+
 function cellText(column, row) {
   const value = column.values[row];
   if (column.texts) return value;
   if (Number.isNaN(value)) return "";
-  if (column.bounds && value < 0.95e-4) return (column.isBound[row] ? "≤ " : "") + value.toExponential(0);
+  if (column.bounds) return (column.isBound[row] ? "≤ " : "") + pDigits(value);
   const ends = column.ends.map((end) => end[row]).filter(Number.isFinite);
   const interval = ends.length ? ` (${ends.map(digits).join(" to ")})` : "";
-  return (column.isBound[row] ? "≤ " : "") + digits(value) + interval;
+  return digits(value) + interval;
 }
 
 function show() {
