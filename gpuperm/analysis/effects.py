@@ -63,6 +63,8 @@ def by_class(dataset: Dataset, design: Design, matrix: Matrix, scale: str | None
         for features in feature_chunks(np.arange(len(means)), len(design.rows)):
             detected[features] = _is_detected(dataset, design, matrix, scale, features).T @ of_rows
         detected /= of_rows.sum(axis=0)
+        if dataset.history.is_prepared and dataset.history.undetected is None:
+            detected[:] = np.nan  # some rows of a prepared table no longer show their gaps
     return {"class_means": means, "class_detected": detected}
 
 
@@ -102,8 +104,10 @@ def _is_detected(
     dataset: Dataset, design: Design, matrix: Matrix, scale: str | None, features: np.ndarray
 ) -> np.ndarray:
     """The design's rows x those features. Among amounts, 0 is how many programs write a missing peak."""
-    values = dataset.X[:, features]
+    values, before_preparing = dataset.X[:, features], dataset.history.undetected
     is_absent = np.isnan(values)
+    if before_preparing is not None:
+        is_absent |= before_preparing[:, features]
     if scale in ("linear", None):
         is_absent |= (values == 0) & (matrix.lowest[features] >= 0)
     return ~is_absent[design.rows]

@@ -52,7 +52,7 @@ def test_results_are_written_though_nobody_reads_the_summary(tmp_path):
 
 
 def test_info(run):
-    assert re.search(r"^cpu: .*^cuda: ", run("info"), re.MULTILINE | re.DOTALL)
+    assert re.search(r"^cpu: ready.*GFLOP/s.*^cuda: ", run("info"), re.MULTILINE | re.DOTALL)
 
 
 def test_demo_counts_hits_per_layer(run):
@@ -174,6 +174,32 @@ def test_spectra_are_summarised_as_intervals(run):
     spectra.assign(y=y).to_csv("nir.csv")
     printed = run("features nir.csv --response y --correction bonferroni --alpha 0.01 --no-model-test")
     assert "Associated: 910-914, 930\n" in printed
+    assert printed.index("\nBands\n") < printed.index("\nFeatures\n")
+    assert "Bands" not in run("features nir.csv --response y --no-model-test --no-set-test")
+
+
+def test_the_set_test_is_saved_with_its_table_figure_and_report(run):
+    run("sets table.csv --response group --sets 3 --n-permutations 99 --out res")
+    result = gpuperm.load("res")
+    assert_allclose(pd.read_csv("res/sets.csv")["q2"], result.q2)
+    page = Path("res/report.html").read_text("utf-8")
+    assert page.count("<img") == 1
+    assert "k-means grouped correlated features into 3 clusters" in page
+
+
+def test_stability_scores_and_predictions_reach_the_tables(run):
+    sheet = lab.study()[1]
+    arguments = "xcms.csv --samples samples.csv --response group --color-by batch --model-permutations 99"
+    assert "associated in" in run(f"features {arguments} --stability 4 --out res")
+    assert pd.read_csv("res/features.csv")["stability_associated"].max() == 1
+    model = gpuperm.load("res", "model")
+    scores, predictions = (pd.read_csv(f"res/{name}.csv") for name in ("scores", "predictions"))
+    assert_allclose(scores["cv_predictive_1"], model.cv_scores[:, 0])
+    assert list(scores["batch"]) == list(sheet["batch"])
+    assert_allclose(predictions["score_treated"], model.cv_predictions[:, 0])
+    assert list(predictions["class"]) == list(sheet["group"])
+    assert_allclose(pd.read_csv("res/features.csv")["vip"], model.vip)
+    assert "The same, by batch" in Path("res/figures/scores.svg").read_text("utf-8")
 
 
 def test_names_are_never_markup(run):

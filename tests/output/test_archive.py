@@ -1,12 +1,14 @@
 import io
 import json
+import re
 from dataclasses import fields, replace
 
 import numpy as np
 import pytest
 
 import gpuperm
-from gpuperm.output import archive
+from gpuperm.output import archive, write_run
+from tests.figures import examples
 from tests.figures.examples import AWKWARD, KINDS_OF_DATA, VERSION_1, feature_result, model_result
 
 
@@ -62,6 +64,27 @@ def test_version_1_opens_whole(test, tmp_path):
     assert "seed 1" in repr(result)
     result.save(tmp_path)  # draws and reports it too
     assert_same(gpuperm.load(tmp_path), result)
+
+
+@pytest.mark.parametrize("data", ["three_classes", "spectrum"])
+def test_version_1_has_the_new_columns_empty_and_is_reported(data, tmp_path):
+    features, model = (gpuperm.load(VERSION_1 / data, test) for test in ("features", "model"))
+    assert features.n_associated >= 3
+    assert features.to_frame().loc[:, "p_marginal_adjusted":].isna().all(axis=None)
+    write_run(tmp_path, features=features, model=model)
+    assert "nan" not in re.sub(r"<img.*|(?s:<script.*)", "", (tmp_path / "report.html").read_text("utf-8"))
+    assert_same(gpuperm.load(tmp_path), features)
+    assert_same(gpuperm.load(tmp_path, "model"), model)
+
+
+def test_a_comparison_comes_back(tmp_path):
+    X, y = examples.data("spectrum")
+    result = gpuperm.compare(X, y, ["fdr", "all_features"], n_splits=2, random_state=0, n_jobs=1)
+    result.save(tmp_path)
+    assert_same(gpuperm.load(tmp_path), result)
+    (tmp_path / "result.npz").unlink()
+    with pytest.raises(ValueError, match="saved a comparison as tables only"):
+        gpuperm.load(tmp_path)
 
 
 def test_a_newer_format_is_refused_by_name(tmp_path):

@@ -13,6 +13,9 @@ from gpuperm.output import check_folder, staging
 from gpuperm.output.folder import write_files
 from gpuperm.output.ownership import seal
 
+# The forked children only move files, and need no lock that another thread could hold.
+pytestmark = pytest.mark.filterwarnings("ignore:.*is multi-threaded, use of fork:DeprecationWarning")
+
 
 def run(mark, *names):
     files = dict.fromkeys(["result.npz", *names], mark)

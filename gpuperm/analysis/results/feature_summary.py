@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from gpuperm.analysis.results.features import FeatureResult
 
 MOST_ROWS, MOST_BANDS, MOST_NAMED_RESPONSES = 10, 24, 4
-FEWEST_FOR_A_SHIFT, SHIFTED_SHARE = 50, 2 / 3
+LONG_LIST, FEWEST_FOR_A_SHIFT, SHIFTED_SHARE = 200, 50, 2 / 3
 
 _REFERENCE = re.compile(
     r"(healthy[ _]?)?controls?|ctrl?|healthy|hc|normal|wt|wild[ _-]?type|untreated|placebo|vehicle|sham|"
@@ -74,6 +74,11 @@ def cautions(result: "FeatureResult") -> list[str]:
             "model does as well without any single one. That is usual in a broad band, among many correlated "
             "features, or with few samples."
         )
+    if result.n_selected > LONG_LIST:
+        found.append(
+            "The short list is long, because the response shows in much of the table. Start from its top, or "
+            "tighten it with a lower alpha."
+        )
     spans_zero = result.associated & (result.difference_low < 0) & (result.difference_high > 0)
     if count := int(result.for_any_response(spans_zero).sum()):
         found.append(
@@ -87,6 +92,12 @@ def cautions(result: "FeatureResult") -> list[str]:
             "baseline. If that is not the effect you are after, normalise (--normalize pqn, or --snv for spectra)."
         )
     return found
+
+
+def has_plateau(result: "FeatureResult") -> bool:
+    """Whether many associated features share the smallest p-value."""
+    p_values = result.p_marginal[result.associated]
+    return int(np.count_nonzero(p_values <= 1.01 * p_values.min(initial=1))) > MOST_ROWS
 
 
 def bands(result: "FeatureResult") -> dict[str, str]:

@@ -10,6 +10,7 @@ from matplotlib.ticker import MaxNLocator
 
 from gpuperm.analysis.results import FeatureResult
 from gpuperm.analysis.results.feature_summary import adjusted_for, shown_effect
+from gpuperm.data.fold_changes import LOG_BASES
 from gpuperm.options import check_count
 from gpuperm.output.figures import marks
 from gpuperm.output.figures.response_view import MOST_LABELS, ResponseView, column_of, views_of
@@ -33,10 +34,10 @@ _COLOUR_LIMIT = 2.5
 
 
 def volcano(result: FeatureResult, *, response: str | None = None) -> Figure:
-    """Each feature's marginal p-value against its fold change, or else its difference or slope."""
+    """Each feature's marginal p-value against its fold change, or else its slope or correlation."""
     shown, (field, quantity) = views_of(result, response), shown_effect(result)
-    if field == "difference" and result.settings.get("measured_as") == "linear":
-        field, quantity = "effect", "correlation"  # slopes of raw amounts would only rank the abundances
+    if field == "difference" and result.settings.get("measured_as") not in LOG_BASES:
+        field, quantity = "effect", "correlation"  # differences would only rank the features' units
     alone = len(shown) == 1
     figure, grid = panels(len(shown), size=(PAGE_WIDTH, 4) if alone else (COLUMN_WIDTH, 2.8), columns=2)
     for axes, one in zip(grid, shown, strict=True):
@@ -54,10 +55,13 @@ def volcano(result: FeatureResult, *, response: str | None = None) -> Figure:
             ylabel="−log10 p"
             + " (at least)" * bool(is_found.any() and one["p_marginal_is_bound"][is_found].all()),
             xlim=(-reach, reach),
-            ylim=(0, 1.1 * max(np.nanmax(up), 2)),
+            ylim=(0, 1.14 * max(np.nanmax(up), 2)),
         )
         found = np.flatnonzero((is_found | one["selected"]) & np.isfinite(across))
-        best = found[np.lexsort((-np.abs(across[found]), -up[found]))][: MOST_LABELS if alone else 3]
+        found = found[np.lexsort((-np.abs(across[found]), -up[found], ~one["selected"][found]))]
+        rises = across[found] > 0
+        turns = np.where(rises, np.cumsum(rises), np.cumsum(~rises))  # both sides get names
+        best = found[np.argsort(turns, kind="stable")][: MOST_LABELS if alone else 4]
         points = [(across[j], up[j], short(result.shown_names[j], 40 if alone else 24)) for j in best]
         marks.name_points(axes, points, avoid=(across, up))
     legend_below(figure)
@@ -114,7 +118,7 @@ def _value_label(result: FeatureResult, n_rows: int) -> str:
     scale = result.settings["measured_as"]
     label = f"Value ({scale})" if scale in ("log2", "log10", "ln") else "Value"
     if result.settings["grouping"] == "whole" and n_rows > 1:
-        label += f", mean of each {short(in_words(result.settings['groups']), 12)}"
+        label += f", mean of each {short(in_words(result.settings['groups']), 18)}"
     if terms := adjusted_for(result):
         label += f", adjusted for {short(in_words(terms), 28)}" if n_rows > 1 else ", adjusted"
     return label

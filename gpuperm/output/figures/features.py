@@ -102,7 +102,7 @@ def null(result: FeatureResult, *, feature: str | int | None = None, response: s
     p_value = p_in_words(one["p_adjusted"][column], one["p_adjusted_is_bound"][column])
     axes.set(
         title=f"{short(result.shown_names[column], 40)}\n"
-        f"{which}z = {one['z'][column]:.3g}, adjusted {p_value}",
+        f"{which}z = {one['z'][column]:.3g}, adj. {p_value} for selection",
         xlabel=one.quantity,
         ylabel="Share of refits (%)",
     )

@@ -160,6 +160,6 @@ def predictions(result: ModelResult) -> Figure:
         marks.dots(axes, measured, predicted, size=marks.dot_size(len(measured)), color=BLUE, alpha=0.8)
         axes.set(xlabel=f"Measured {short(name, 28)}", ylabel=f"Predicted {short(name, 28)}")
     grid[0].set_title(
-        "Cross-validated predictions" + (f", RMSECV = {result.rmsecv:.3g}" if len(grid) == 1 else "")
+        "Cross-validated predictions" + (f"\nRMSECV = {result.rmsecv:.3g}" if len(grid) == 1 else "")
     )
     return figure
