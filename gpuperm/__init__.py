@@ -13,9 +13,12 @@ if TYPE_CHECKING:
     from gpuperm.analysis.results import FeatureResult, ModelResult
     from gpuperm.analysis.set_result import SetResult
     from gpuperm.analysis.set_test import set_test
-    from gpuperm.data.preparation import prepare
+    from gpuperm.data.preparation import Preparation, prepare
     from gpuperm.estimators import OPLS, OPLSDA, OPLSR, OSC, PLS, PLSDA, PermutationSelector
     from gpuperm.loading import load
+    from gpuperm.prediction.fitting import fit_predictor
+    from gpuperm.quality.cleaning import clean
+    from gpuperm.quality.outliers import check_samples
     from gpuperm.selection import GeneticSelector, SetSelector, SparsePLS, SparsePLSCV, compare
     from gpuperm.tables import read_table
     from gpuperm.tables.set_files import read_gmt
@@ -41,6 +44,10 @@ _HOMES = {
     "load": "gpuperm.loading",
     "prepare": "gpuperm.data.preparation",
     "read_gmt": "gpuperm.tables.set_files",
+    "Preparation": "gpuperm.data.preparation",
+    "clean": "gpuperm.quality.cleaning",
+    "check_samples": "gpuperm.quality.outliers",
+    "fit_predictor": "gpuperm.prediction.fitting",
     "read_table": "gpuperm.tables",
     "SparsePLS": "gpuperm.selection",
     "SparsePLSCV": "gpuperm.selection",
@@ -60,14 +67,18 @@ __all__ = [
     "GeneticSelector",
     "ModelResult",
     "PermutationSelector",
+    "Preparation",
     "SetResult",
     "SetSelector",
     "SparsePLS",
     "SparsePLSCV",
     "__version__",
+    "check_samples",
+    "clean",
     "compare",
     "datasets",
     "feature_test",
+    "fit_predictor",
     "load",
     "model_test",
     "null_coefficients",

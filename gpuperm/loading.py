@@ -13,8 +13,12 @@ def load(folder: str | PathLike[str], test: str | None = None) -> Any:
     """Read back a result that `save` or the command line wrote to `folder`.
 
     `test` is ``"features"``, ``"model"``, ``"sets"`` or ``"comparison"``; by default, the first of these that
-    the folder holds.
+    the folder holds. ``"predictor"`` is the fitted model, whose ``predict(X)`` takes samples as measured.
     """
+    if test == "predictor":
+        from gpuperm.prediction.storage import load_predictor
+
+        return load_predictor(folder)
     path = Path(folder).expanduser() / ARCHIVE
     if not path.is_file():
         if path.with_name("comparison.csv").is_file():

@@ -110,6 +110,8 @@ def _is_detected(
         is_absent |= before_preparing[:, features]
     if scale in ("linear", None):
         is_absent |= (values == 0) & (matrix.lowest[features] >= 0)
+    if dataset.history.undetected is not None:  # prepare has filled them
+        is_absent |= dataset.history.undetected[:, features]
     return ~is_absent[design.rows]
 
 

@@ -9,6 +9,7 @@ from scipy.special import ndtr
 from gpuperm.analysis.effects import by_class, effects, with_top_values
 from gpuperm.analysis.feature_counts import RefitTest
 from gpuperm.analysis.feature_model import FeatureModel
+from gpuperm.analysis.imputed import with_imputed_flags
 from gpuperm.analysis.results import FeatureResult
 from gpuperm.data.copies import near_copies, near_copies_note
 from gpuperm.data.dataset import Dataset
@@ -128,6 +129,7 @@ def feature_result(
             *[UNKNOWN_SCALE] * (bool(response.classes) and scale is None),
         ),
     )
+    result = with_imputed_flags(result, dataset, design, fitted.specification.missing)
     return with_top_values(result, dataset, design, matrix)
 
 

@@ -13,6 +13,8 @@ from gpuperm.cli import summary
 from gpuperm.cli.console import heading, say
 from gpuperm.cli.destinations import further_checkpoint
 from gpuperm.cli.options import Given, Output
+from gpuperm.cli.prediction import prediction_part
+from gpuperm.cli.quality import samples_part
 from gpuperm.cli.study import Study
 from gpuperm.execution.checkpoint import Checkpoint, CheckpointError
 
@@ -70,7 +72,12 @@ class Analysis:
         inputs: Collection[str] = (),
         sets: SetResult | None = None,
     ) -> None:
-        if (folder := self.output.out) is None:
+        folder = self.output.out
+        parts = [
+            samples_part(self.study, self.model, bool(folder)),
+            prediction_part(self.study, model, folder),
+        ]
+        if folder is None:
             return
         from gpuperm.output import write_run
 
@@ -89,6 +96,7 @@ class Analysis:
             annotations=table.annotations,
             metadata=table.metadata,
             color_by=self.study.color_by,
+            parts=parts,
             source=source,
             overwrite=self.output.overwrite,
             inputs=inputs,

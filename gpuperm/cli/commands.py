@@ -10,6 +10,7 @@ from gpuperm.cli import options
 from gpuperm.cli.compare import compare
 from gpuperm.cli.console import say
 from gpuperm.cli.options import with_option_groups
+from gpuperm.cli.prediction import HeldOut, predict, with_test_set
 from gpuperm.cli.reading import Reading, read, show_inspection
 from gpuperm.cli.sets import WithSetTest, bands_first, clusters_if_masked, sets
 
@@ -80,6 +81,7 @@ def features(
     test: options.FeatureTest,
     validation: options.SecondModelTest,
     model_test: options.WithModelTest = True,
+    held_out: HeldOut,
     set_test: WithSetTest = True,
     shared: options.Shared,
     running: options.Running,
@@ -92,9 +94,11 @@ def features(
     from gpuperm.cli.destinations import check_destinations, files_read
     from gpuperm.cli.study import load
 
-    tests, inputs = ["features", *["model"] * model_test, *["sets"] * set_test], files_read(reading)
+    tests = ["features", *["model"] * model_test, *["sets"] * set_test]
+    inputs = [*files_read(reading), *held_out.files]
     check_destinations(output, running.get("checkpoint"), tests, inputs)
     study = load(reading, preparation, model, validation.get("cv"), color_by)
+    study = with_test_set(study, held_out, model_test)
     analysis = Analysis(study, name, model, shared | running, scheduler, output)
     bands = bands_first(analysis, validation) if set_test else None
     results = analysis.test_both(test, published, validation if model_test else None)
@@ -112,6 +116,7 @@ def model(
     name: options.ModelName = None,
     model: options.Model,
     validation: options.ModelTest,
+    held_out: HeldOut,
     shared: options.Shared,
     running: options.Running,
     scheduler: options.Scheduler = None,
@@ -124,9 +129,10 @@ def model(
     from gpuperm.cli.destinations import check_destinations, files_read
     from gpuperm.cli.study import load
 
-    inputs = files_read(reading)
+    inputs = [*files_read(reading), *held_out.files]
     check_destinations(output, running.get("checkpoint"), ["model"], inputs)
     study = load(reading, preparation, model, validation.get("cv"), color_by)
+    study = with_test_set(study, held_out)
     analysis = Analysis(study, name, model, shared | running, scheduler, output)
     verdict = analysis.test_model(analysis.model_to_validate(model), validation)
     summary.show_model(verdict)
@@ -134,6 +140,7 @@ def model(
 
 
 app.command()(sets)
+app.command()(predict)
 app.command()(compare)
 
 

@@ -8,6 +8,7 @@ from typer import Argument
 
 from gpuperm.cli.console import heading, say, show_table
 from gpuperm.cli.options import given, in_panel
+from gpuperm.cli.quality import QualityControl, for_the_reader
 
 if TYPE_CHECKING:
     from gpuperm.tables import Table
@@ -17,7 +18,7 @@ _MARKS = {"point": ".", "comma": ",", None: None}
 
 
 @dataclass(frozen=True)
-class Reading:
+class Reading(QualityControl):
     table: Annotated[
         str,
         Argument(
@@ -76,15 +77,8 @@ class Reading:
 
 def read(reading: Reading) -> "Table":
     from gpuperm.tables import read_table
-    from gpuperm.tables.naming import split_list
 
-    keep: dict[str, list[str]] = {}
-    for rule in reading.keep or []:
-        name, _, values = rule.partition("=")
-        if not name or not split_list(values):
-            raise ValueError(f"--keep {rule} is not of the form NAME=A,B, as in --keep type=Sample.")
-        keep.setdefault(name, []).extend(split_list(values))
-    arguments: dict[str, Any] = given(reading) | {"keep": keep, "decimal": _MARKS[reading.decimal]}
+    arguments: dict[str, Any] = for_the_reader(given(reading)) | {"decimal": _MARKS[reading.decimal]}
     return read_table(arguments.pop("table"), **arguments)
 
 

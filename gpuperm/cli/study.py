@@ -13,6 +13,7 @@ from gpuperm.cli.reading import Reading, read
 from gpuperm.data.preparation import Prepared, prepare
 from gpuperm.datasets import Network, three_layer_network
 from gpuperm.options import ModelOptions
+from gpuperm.quality.cleaning import Cleaned, clean
 from gpuperm.tables import Table
 from gpuperm.tables.naming import find_name
 from gpuperm.tables.undeclared import undeclared_design
@@ -22,7 +23,10 @@ from gpuperm.tables.undeclared import undeclared_design
 class Study:
     table: Table
     prepared: Prepared
+    cleaned: Cleaned
+    reading: Reading | None = None
     color_by: pd.Series | None = None
+    test: Table | None = None
 
     @property
     def classes(self) -> list[str]:
@@ -68,7 +72,7 @@ def load(
             f"--color-by {color_by} names a column that was read as a feature. Leave it out of the "
             f"measurements with --ignore {color_by}."
         )
-    study = _prepared(table, **preparation, missing=model.get("missing", ModelOptions.missing))
+    study = _prepared(table, reading, **preparation, missing=model.get("missing", ModelOptions.missing))
     return study if color_by is None else replace(study, color_by=study.column(color_by))
 
 
@@ -88,7 +92,10 @@ def simulate(seed: int) -> tuple[Network, Study]:
     return network, _prepared(table)
 
 
-def _prepared(table: Table, **preparation: Any) -> Study:
-    prepared = prepare(table.X, **preparation)
+def _prepared(table: Table, reading: Reading | None = None, **preparation: Any) -> Study:
+    limits = {name: getattr(reading, name, None) for name in ("max_rsd", "min_blank_ratio")}
+    cleaned = clean(table, **limits)
+    prepared = prepare(cleaned.X, **preparation)
+    prepared = replace(prepared, steps=(*cleaned.steps, *prepared.steps))
     say(*table.describe(), *prepared.steps)
-    return Study(table, prepared)
+    return Study(table, prepared, cleaned, reading)

@@ -13,7 +13,7 @@ _SAYS_NOTHING = re.compile(r"(x|ft?|id|row|peak|feature|compound)?[ _.]?\d+|unkn
 
 def peak_labels(features: np.ndarray, annotations: pd.DataFrame) -> np.ndarray | None:
     """The names, with ``m/z 181.0707, RT 2.06`` in place of those that are mere numbers; None if none is."""
-    masses, times = (_column(annotations, pattern) for pattern in (MASS, TIME))
+    masses, times = (peak_column(annotations, pattern) for pattern in (MASS, TIME))
     if np.isnan(masses).all():
         return None
     names = list(map(str, features))
@@ -26,7 +26,7 @@ def peak_labels(features: np.ndarray, annotations: pd.DataFrame) -> np.ndarray |
     return None if labels == names else np.array(labels, dtype=object)
 
 
-def _column(annotations: pd.DataFrame, pattern: str) -> np.ndarray:
+def peak_column(annotations: pd.DataFrame, pattern: str) -> np.ndarray:
     """A peak's centre, and not either end of its range."""
     for name, values in annotations.items():
         if re.fullmatch(pattern, str(name), re.IGNORECASE) and not str(name).endswith(("min", "max")):

@@ -20,10 +20,24 @@ def _figure_files(kinds: Iterable[str]) -> list[str]:
     return [f"{FIGURES}/{kind}.{extension}" for kind in kinds for extension in ("svg", "png")]
 
 
-_OF_EVERY_TEST = (ARCHIVE, SUMMARY, REPORT)
+_OF_THE_SAMPLES = ("sample_checks.csv", "feature_checks.csv", *_figure_files(["pca", "outliers"]))
+_OF_THE_PREDICTOR = (
+    "predictor.npz",
+    "test_predictions.csv",
+    "test_measures.csv",
+    *_figure_files(["test_set"]),
+)
+_OF_EVERY_TEST = (ARCHIVE, SUMMARY, REPORT, *_OF_THE_SAMPLES)
 _NAMES = {
     "features": (*_OF_EVERY_TEST, "features.csv", "overall.csv", *_figure_files(FEATURE_KINDS)),
-    "model": (*_OF_EVERY_TEST, "model.csv", "predictions.csv", "scores.csv", *_figure_files(MODEL_KINDS)),
+    "model": (
+        *_OF_EVERY_TEST,
+        "model.csv",
+        "predictions.csv",
+        "scores.csv",
+        *_figure_files(MODEL_KINDS),
+        *_OF_THE_PREDICTOR,
+    ),
     "sets": (*_OF_EVERY_TEST, "sets.csv", *_figure_files(SET_KINDS)),
     "comparison": (ARCHIVE, SUMMARY, "comparison.csv", "frequencies.csv", *_figure_files(["frequencies"])),
 }

@@ -86,13 +86,16 @@ class FeatureResult(Result):
         Features x classes: the adjusted means, and the share of values that are neither missing nor 0.
     vip
         Variable importance in projection. It describes a model, and is not a test.
+    mostly_imputed
+        Whether a finding rests mostly on values that were filled in. None in results of release 0.2.0.
     stability_associated, stability_selected
         The share of subsamples in which the feature was found; None unless `stability` was asked for.
     top_features, top_values, top_detected, samples, y
         What the box plots and the heat map show: the strongest features' columns, their adjusted values and
         whether each was detected (samples x those features), and the samples' names and responses.
     status
-        ``tested``, ``filtered``, ``constant`` or ``too_few_values``.
+        ``tested``, ``filtered``, ``constant`` or ``too_few_values``; after `clean`, also ``in_blanks``
+        or ``unstable_in_qcs``.
     """
 
     coef: np.ndarray
@@ -128,6 +131,7 @@ class FeatureResult(Result):
     vip: np.ndarray
     class_means: np.ndarray
     class_detected: np.ndarray
+    mostly_imputed: np.ndarray | None = None
     stability_associated: np.ndarray | None = None
     stability_selected: np.ndarray | None = None
     top_features: np.ndarray | None = None
@@ -206,6 +210,8 @@ class FeatureResult(Result):
             columns = {"response": np.tile(self.responses, len(self.features)), **columns}
         else:
             columns |= self._class_columns()
+        if self.mostly_imputed is not None:
+            columns["mostly_imputed"] = self.mostly_imputed.ravel()
         if self.stability_associated is not None:
             columns |= {name: getattr(self, name).ravel() for name in STABILITY_COLUMNS}
         return pd.DataFrame(columns, index=pd.Index(np.repeat(self.features, n_responses), name="feature"))

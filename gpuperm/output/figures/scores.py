@@ -42,7 +42,7 @@ def scores(result: ModelResult, *, held_out: bool = True, color_by: Any = None) 
         response = pd.Series(pd.Categorical.from_codes(result.class_codes(result.y), list(result.classes)))
     else:
         response = pd.Series(result.y[:, 0], name=result.responses[0])
-    colourings = [response] if color_by is None else [response, _per_sample(color_by, result.samples)]
+    colourings = [response] if color_by is None else [response, as_colouring(color_by, result.samples)]
     is_crowded = len(result.classes) > MOST_KEYS and color_by is None
     figure, grid = panels(
         len(colourings), size=(PAGE_WIDTH, 6) if is_crowded else (COLUMN_WIDTH, 3.2), columns=2
@@ -60,9 +60,9 @@ def scores(result: ModelResult, *, held_out: bool = True, color_by: Any = None) 
         )
         axes.locator_params(axis="x", nbins=5, steps=[1, 2, 5, 10])
         if colouring.dtype == "category":
-            keys.append(_draw_classes(axes, points, colouring, colouring is response and not is_single))
+            keys.append(draw_classes(axes, points, colouring, colouring is response and not is_single))
         else:
-            _draw_amounts(axes, points, colouring)
+            draw_amounts(axes, points, colouring)
             keys.append([])
     if color_by is not None:
         for axes, entries in zip(grid, keys, strict=True):
@@ -72,7 +72,7 @@ def scores(result: ModelResult, *, held_out: bool = True, color_by: Any = None) 
     return figure
 
 
-def _per_sample(values: Any, samples: np.ndarray) -> pd.Series:
+def as_colouring(values: Any, samples: np.ndarray) -> pd.Series:
     """In the order of the samples: labels, or a few whole numbers such as batches, as a categorical."""
     if isinstance(values, pd.Series) and not values.index.map(str).equals(pd.Index(samples)):
         values = values.rename(index=str)
@@ -96,7 +96,7 @@ def _per_sample(values: Any, samples: np.ndarray) -> pd.Series:
     return column.astype("category").cat.remove_unused_categories()
 
 
-def _draw_classes(
+def draw_classes(
     axes: Axes, points: np.ndarray, labels: pd.Series, with_ellipses: bool
 ) -> list[tuple[str, Line2D]]:
     size, codes, keys = 1.1 * marks.dot_size(len(points)), labels.cat.codes.to_numpy(), []
@@ -119,7 +119,7 @@ def _ellipse(points: np.ndarray) -> np.ndarray:
     return points.mean(axis=0)[:, None] + directions * radii @ np.array([np.cos(angles), np.sin(angles)])
 
 
-def _draw_amounts(axes: Axes, points: np.ndarray, amounts: pd.Series) -> None:
+def draw_amounts(axes: Axes, points: np.ndarray, amounts: pd.Series) -> None:
     size = 1.1 * marks.dot_size(len(points))
     marks.dots(axes, *points[amounts.isna()].T, size=size, color=GREY, marker="x", markeredgewidth=0.6)
     cloud = axes.scatter(

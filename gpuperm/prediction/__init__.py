@@ -1,0 +1,1 @@
+"""A fitted model with its preparation, which predicts samples as they were measured."""
