@@ -104,10 +104,8 @@ def _is_detected(
     dataset: Dataset, design: Design, matrix: Matrix, scale: str | None, features: np.ndarray
 ) -> np.ndarray:
     """The design's rows x those features. Among amounts, 0 is how many programs write a missing peak."""
-    values, before_preparing = dataset.X[:, features], dataset.history.undetected
+    values = dataset.X[:, features]
     is_absent = np.isnan(values)
-    if before_preparing is not None:
-        is_absent |= before_preparing[:, features]
     if scale in ("linear", None):
         is_absent |= (values == 0) & (matrix.lowest[features] >= 0)
     if dataset.history.undetected is not None:  # prepare has filled them

@@ -118,6 +118,8 @@ def _columns(result: FeatureResult, table: pd.DataFrame) -> dict[str, Any]:
     if "response" in table:
         columns.append(texts("Class" if result.classes else "Response", table["response"]))
     columns.append({"title": "Outcome", "texts": outcome.tolist(), "name": "outcome"})
+    if result.mostly_imputed is not None and result.mostly_imputed.any():
+        columns.append(texts("Caution", table["mostly_imputed"].map({True: "mostly imputed"})))
     if result.classes:
         columns.append(texts("Higher in", table["higher_in"]))
     titles = _NUMBER_COLUMNS | ({} if result.classes else {"difference": "Slope"})

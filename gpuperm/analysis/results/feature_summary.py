@@ -211,6 +211,8 @@ def _table(result: "FeatureResult", rows: np.ndarray, is_short_list: bool) -> pd
     if result.stability_associated is not None:
         for name in ("associated", "selected"):
             columns[f"{name} in"] = [f"{share:.0%}" for share in of(f"stability_{name}")]
+    if result.mostly_imputed is not None and of("mostly_imputed").any():
+        columns["caution"] = ["mostly imputed" * bool(flag) for flag in of("mostly_imputed")]
     return pd.DataFrame(columns, dtype=str)
 
 
