@@ -70,9 +70,9 @@ def cautions(result: "FeatureResult") -> list[str]:
     found = []
     if result.n_associated and not result.n_selected:
         found.append(
-            "An empty short list does not mean that nothing was found. The associated features stand, but the "
-            "model does as well without any single one. That is usual in a broad band, among many correlated "
-            "features, or with few samples."
+            "An empty short list does not mean that nothing was found. The associated features stand, but "
+            "the model does as well without any single one. That is usual in a broad band, among many "
+            "correlated features, or with few samples."
         )
     if result.n_selected > LONG_LIST:
         found.append(
@@ -89,7 +89,7 @@ def cautions(result: "FeatureResult") -> list[str]:
     if len(signs) >= FEWEST_FOR_A_SHIFT and np.abs(signs.mean(axis=0)).max() > SHIFTED_SHARE:
         found.append(
             "Most features move the same way, so whole samples may differ, as they do by dilution or by a "
-            "baseline. If that is not the effect you are after, normalise (--normalize pqn, or --snv for spectra)."
+            "baseline. Unless that is the effect you are after, use --normalize pqn, or for spectra --snv."
         )
     return found
 
