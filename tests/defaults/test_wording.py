@@ -24,7 +24,7 @@ def suppressed():
 
 def test_a_p_value_that_more_draws_would_lower_is_marked():
     X, y = two_classes(40, 30, 10, shift=np.linspace(0.5, 3, 10))
-    result, longer = feature_test(X, y), feature_test(X, y, n_permutations=20_000)
+    result, longer = feature_test(X, y, estimate_tails=False), feature_test(X, y, n_permutations=20_000)
     for name in ("p_marginal", "p_permutation", "p_adjusted"):
         is_far_above = getattr(result, name) > 4 * getattr(longer, name)
         assert is_far_above.any()
@@ -36,7 +36,7 @@ def test_a_p_value_that_more_draws_would_lower_is_marked():
 def test_a_feature_that_is_only_associated_has_its_bound_marked():
     X, y = two_classes(60, 20)
     X += 2.0 * (y == "B").to_numpy()[:, None] + 2 * np.random.default_rng(1).normal(size=(60, 1))
-    result = feature_test(X, y)
+    result = feature_test(X, y, estimate_tails=False)
     welch = ttest_ind(X[y == "A"], X[y == "B"], equal_var=False)
     only_associated = result.associated & ~result.selected & (result.p_marginal > 5 * welch.pvalue)
     assert only_associated.any()
@@ -57,12 +57,12 @@ def test_an_enumerated_p_value_is_no_bound():
 
 def test_bounds_are_marked_wherever_they_are_shown(run):
     X, y = two_classes(40, 30, 3, shift=3)
-    assert re.search(r"\nm0 .* <= ", repr(feature_test(X, y)))
+    assert re.search(r"\nm0 .* <= ", repr(feature_test(X, y, estimate_tails=False)))
     assert "p <= 0.01)" in repr(model_test(X, y))
     write(X, y)
-    printed = run("features table.csv --response group --model-permutations 99 --out out")
+    printed = run("features table.csv --response group --no-estimate-tails --model-permutations 99 --out out")
     assert "p <= 0.01)" in printed
-    assert printed[: printed.index("Model test")].count("<=") == 3
+    assert printed[: printed.index("Model test")].count("<=") == 6  # both p-values of three features
     assert pd.read_csv("out/features.csv")["p_marginal_is_bound"][:3].all()
 
 
