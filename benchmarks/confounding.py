@@ -52,11 +52,11 @@ def batches(rng: Rng) -> Study:
     return {"X": following(rng, terms), "y": y, "blocks": blocks, "covariates": covariates}
 
 
-def split_pairs(rng: Rng, n_pairs: int = 20, n_features: int = N_FEATURES) -> Study:
-    """Second visits tend to be in a later batch, and a covariate rises with the visit."""
+def split_pairs(rng: Rng, n_pairs: int = 20, n_features: int = N_FEATURES, rise: float = 1) -> Study:
+    """Second visits tend to be in a later batch, and a covariate rises by that many SDs with the visit."""
     groups, visit = labels(*[2] * n_pairs), np.arange(2 * n_pairs) % 2.0
     blocks = rng.integers(0, 2, len(visit)) + (visit * (rng.random(len(visit)) < 0.5)).astype(int)
-    covariates = visit + rng.normal(size=len(visit))
+    covariates = rise * visit + rng.normal(size=len(visit))
     X = following(rng, np.column_stack([blocks, covariates]), n_features)
     X += 2 * correlated_noise(rng, n_pairs, n_features)[groups]
     return {"X": X, "y": visit, "blocks": blocks, "groups": groups, "covariates": covariates}
@@ -207,16 +207,17 @@ def fresh_study(effect: str, rng: Rng) -> list[float]:
     return against_least_squares(study, np.arange(400) // 25 == list(causes).index(effect), rng)
 
 
-def shifted_split_pairs(rng: Rng) -> list[float]:
-    study, is_true = split_pairs(rng, 30, 400), np.arange(400) < 40
+def shifted_split_pairs(rise: float, rng: Rng) -> list[float]:
+    study, is_true = split_pairs(rng, 30, 400, rise), np.arange(400) < 40
     study["X"][:, is_true] += 2 * study["y"][:, None]
     return against_least_squares(study, is_true, rng)
 
 
 def fresh_draws(size: Size) -> Iterator[tuple[str, pd.DataFrame]]:
     trials = {f"{name}, of 25": partial(fresh_study, effect) for effect, name in QUESTIONS.items()}
-    trials["30 pairs across batches, of 40"] = shifted_split_pairs
-    runs = {name: repeat(trials[name], size.repeats(40)) for name in size.cases(list(trials))}
+    trials["30 pairs across batches, of 40"] = partial(shifted_split_pairs, 0)
+    trials["the same, with a confounding covariate"] = partial(shifted_split_pairs, 1)
+    runs = {name: repeat(trials[name], size.repeats(100)) for name in size.cases(list(trials))}
     yield "Simulated clinical studies", summary(runs, *COMPARED)
 
 
