@@ -1,4 +1,4 @@
-"""How often the two tests are wrong, where the truth is known: `python -m benchmarks.calibration`."""
+"""How often the tests are wrong, where the truth is known: `python -m benchmarks.calibration`."""
 
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 from sklearn.model_selection import StratifiedKFold
 
-from benchmarks.studies.runner import Size, public, run
+from benchmarks.set_calibration import planted_sets, sets_for_random_responses
+from benchmarks.studies.runner import Size, public, repeat, run, summary
 from gpuperm import OPLSR, PLS, feature_test, model_test
 
 Rng = np.random.Generator
@@ -106,10 +107,6 @@ SPREAD_DESIGNS: dict[str, Callable[..., Study]] = {
 }
 
 
-def repeat(trial: Callable[[Rng], Any], n_runs: int) -> np.ndarray:
-    return np.array([trial(np.random.default_rng(seed)) for seed in range(n_runs)], dtype=float)
-
-
 def any_found(study: Study, rng: Rng) -> tuple[bool, bool]:
     """Whether anything is selected, and whether anything is associated."""
     result = feature_test(**study, random_state=rng, n_jobs=1)
@@ -166,16 +163,6 @@ def q2_of_noise(rng: Rng) -> list[float]:
     """With the count chosen inside each fold; at the best of the curve; and with 1, 2 and 5 components."""
     result = model_test(**plain(rng, 30, 40), n_repeats=1, n_permutations=1, random_state=rng, n_jobs=1)
     return [result.q2, result.curve_q2.max(), *result.curve_q2[[0, 1, 4]]]
-
-
-def summary(runs: dict[str, np.ndarray], *names: str) -> pd.DataFrame:
-    """The mean of each measure, and its standard error."""
-    rows = {}
-    for case, values in runs.items():
-        values = values.reshape(len(values), -1)
-        means, errors = values.mean(axis=0), values.std(axis=0, ddof=1) / len(values) ** 0.5
-        rows[case] = [len(values), *map("{:.3f} ± {:.3f}".format, means, errors)]
-    return pd.DataFrame.from_dict(rows, orient="index", columns=["runs", *names])
 
 
 def random_responses(size: Size) -> Iterator[tuple[str, pd.DataFrame]]:
@@ -236,5 +223,7 @@ if __name__ == "__main__":
             cost_of_studentizing,
             model_designs,
             automatic_counts,
+            sets_for_random_responses,
+            planted_sets,
         ]
     )

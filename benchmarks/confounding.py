@@ -9,8 +9,8 @@ import pandas as pd
 from scipy.stats import false_discovery_control, zscore
 from scipy.stats import t as student
 
-from benchmarks.calibration import Rng, Study, correlated_noise, labels, repeat, summary
-from benchmarks.studies.runner import NoPublicData, Size, public_folder, run
+from benchmarks.calibration import Rng, Study, correlated_noise, labels
+from benchmarks.studies.runner import NoPublicData, Size, public_folder, repeat, run, summary
 from gpuperm import PLS, feature_test, model_test, prepare, read_table
 
 N_FEATURES = 20

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
@@ -50,6 +51,20 @@ def public_folder() -> Path:
 def public(name: str) -> tuple[pd.DataFrame, pd.DataFrame]:
     """A public data set's features, and its other columns."""
     return load(public_folder(), name)
+
+
+def repeat(trial: Callable[[np.random.Generator], Any], n_runs: int) -> np.ndarray:
+    return np.array([trial(np.random.default_rng(seed)) for seed in range(n_runs)], dtype=float)
+
+
+def summary(runs: dict[str, np.ndarray], *names: str) -> pd.DataFrame:
+    """The mean of each measure, and its standard error."""
+    rows = {}
+    for case, values in runs.items():
+        values = values.reshape(len(values), -1)
+        means, errors = values.mean(axis=0), values.std(axis=0, ddof=1) / len(values) ** 0.5
+        rows[case] = [len(values), *map("{:.3f} ± {:.3f}".format, means, errors)]
+    return pd.DataFrame.from_dict(rows, orient="index", columns=["runs", *names])
 
 
 def run(parts: list[Table]) -> None:
