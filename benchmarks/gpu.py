@@ -25,7 +25,7 @@ SANITIZED = {
 MAIN, LARGE, LARGER = (127, 7068), (1000, 20000), (2000, 100_000)
 
 features, model = gpuperm.feature_test, gpuperm.model_test
-DEFAULT_CALLS = {"features": features, "model": model}
+DEFAULT_CALLS = {"features": features, "model": model, "sets": gpuperm.set_test}
 OTHER_CALLS = [
     ("features, 250,000 draws", features, MAIN, {"n_permutations": 250_000}),
     ("features, 10,000 draws", features, LARGE, {"n_permutations": 10_000}),
@@ -71,7 +71,7 @@ class Timer:
 
 def check(sanitize):
     workers = ["-n", "auto"] if find_spec("xdist") else []
-    subprocess.run([*PYTEST, "tests/selection", *workers], check=True)
+    subprocess.run([*PYTEST, "tests/selection", "tests/sets", *workers], check=True)
     subprocess.run([sys.executable, "-m", "benchmarks.precision", "--backend", "cuda"], check=True)
     for tool, tests in SANITIZED.items() if sanitize else ():
         sanitizer = ["compute-sanitizer", f"--tool={tool}", "--error-exitcode=1"]

@@ -27,7 +27,7 @@ class ResponseRefits:
     ) -> None:
         self.rank, self.recipe, self.statistic = len(singular_values), recipe, statistic
         self.reads_outside = bool(recipe.ridges) and self.rank < n_directions
-        self.eigenvalues = np.pad(singular_values**2, (0, n_responses * self.reads_outside))
+        self.eigenvalues = np.append(singular_values**2, [0.0] * (n_responses * self.reads_outside))
         self.choice = RidgeChoice(self.eigenvalues, n_directions, recipe.ridges) if recipe.ridges else None
         n_kept = np.count_nonzero(singular_values > recipe.tol) if recipe.cuts else len(self.eigenvalues)
         self.plan = Plan.of(recipe, statistic, int(n_kept))._replace(has_ridge=int(bool(recipe.ridges)))
