@@ -89,7 +89,8 @@ def near_copies(scores: np.ndarray, n_features: int, groups: np.ndarray) -> np.n
 def near_copies_note(names: np.ndarray) -> list[str]:
     if not len(names):
         return []
+    which = "Sample {} is a near-duplicate" if len(names) == 1 else "Samples {} are near-duplicates"
     return [
-        f"Samples {some(names, 8)} are near-duplicates of another sample. If they are repeated measurements "
-        "of one specimen, they flatter Q² and the p-values: pass the specimens as groups."
+        f"{which.format(some(names, 8))} of another sample. If they are repeated measurements of one "
+        "specimen, they flatter Q² and the p-values: pass the specimens as groups."
     ]

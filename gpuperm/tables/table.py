@@ -47,7 +47,7 @@ class Table:
     left_out: dict[str, list[str]] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
 
-    def describe(self, most: int | None = 30) -> list[str]:
+    def describe(self, most: int | None = 12) -> list[str]:
         """What was read, in sentences that give at most `most` names for each thing left out."""
         n_samples, n_features = self.X.shape
         n_missing = sum(np.count_nonzero(pd.isna(part)) for part in in_parts(self.X.to_numpy()))

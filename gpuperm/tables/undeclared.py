@@ -12,6 +12,7 @@ from gpuperm.data.permutations import Strata
 from gpuperm.tables.covariates import is_batch_name
 from gpuperm.tables.naming import as_argument
 from gpuperm.tables.table import Table
+from gpuperm.wording import in_words
 from gpuperm_kernels.nuisance import Nuisance
 
 LEVEL = 0.05
@@ -37,17 +38,24 @@ def undeclared_design(table: Table) -> list[str]:
         for column in subjects[:2]
     ]
     related = [
-        f"'{column.name}' ({'--blocks' if is_batch_name(str(column.name)) else '--covariates'} "
-        f"{as_argument(str(column.name))})"
+        str(column.name)
         for column in columns
         if not any(column is subject for subject in subjects) and _goes_with_response(table, column)
     ]
     if related:
         notes.append(
-            f"The response also goes with {', '.join(related)}, so a finding may reflect that instead. Add "
-            "the option to adjust for it, unless it is a consequence of the response."
+            f"The response also goes with {in_words([repr(name) for name in related])}, so a finding may "
+            f"reflect that instead. To adjust, add {_options_for(related)}; but never adjust for a "
+            "consequence of the response."
         )
     return notes
+
+
+def _options_for(names: list[str]) -> str:
+    options = [f"--blocks {as_argument(name)}" for name in names if is_batch_name(name)]
+    if covariates := [name for name in names if not is_batch_name(name)]:
+        options.append(f"--covariates {as_argument(*covariates)}")
+    return " ".join(options)
 
 
 def _looks_like_subjects(column: pd.Series) -> bool:

@@ -141,7 +141,7 @@ def test_the_command_tests_an_interaction(command):
 def test_the_command_points_at_an_undeclared_design(command):
     printed = command("model study.csv --response group --n-permutations 19 --n-repeats 1")
     assert "--groups 'subject'" in printed
-    assert "'age' (--covariates 'age')" in printed
+    assert "add --covariates 'age';" in printed
     assert "'sex' (" not in printed
     printed = command("model study.csv --response visit --blocks age --n-permutations 19 --n-repeats 1")
     assert "--covariates age" in printed
@@ -152,7 +152,7 @@ def test_a_batch_and_an_injection_order_that_follow_the_response_are_named(read)
     frame = frame.assign(batch=1 + np.arange(80) // 30, order=np.arange(80))
     sheet = frame.drop(columns=frame.filter(like="M"))
     (note,) = undeclared_design(read(as_text(frame.filter(regex="sample|M")), "group", sheet=as_text(sheet)))
-    assert "'batch' (--blocks 'batch'), 'order' (--covariates 'order')" in note
+    assert "add --blocks 'batch' --covariates 'order';" in note
 
 
 def test_the_selector_passes_covariates_on():
