@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from gpuperm.analysis.model_test import default_model
 from gpuperm.analysis.set_result import SetResult
 from gpuperm.crossval.folds import make_folds
-from gpuperm.crossval.set_fits import SetFits
+from gpuperm.crossval.set_fits import SetFits, training_data
 from gpuperm.crossval.set_folds import HeldOutSearch, search_in_folds, squares_to_explain
 from gpuperm.crossval.set_scores import draw_flops, n_refits
 from gpuperm.crossval.set_search import (
@@ -20,13 +20,11 @@ from gpuperm.crossval.set_search import (
     on_one_scale,
     rounds_of_draws,
 )
-from gpuperm.crossval.training import TrainingData
 from gpuperm.data.dataset import collect
 from gpuperm.data.permutations import resolution_sentence
 from gpuperm.data.sets import make_sets
 from gpuperm.execution.machine import check_memory
 from gpuperm.execution.run import open_run
-from gpuperm.execution.workers import is_cluster
 from gpuperm.models.specification import ModelSpecification
 from gpuperm.options import RunOptions, SetOptions, ValidationOptions, check_flag
 from gpuperm.resampling.corrections import adjust, fewest_together
@@ -95,18 +93,11 @@ def set_test(
             dataset, ValidationOptions(cv=cv, n_repeats=1, join_identical=join_identical), run.seed, X
         )
         design = folds.design
-        with run.factoring(dataset.X.shape):
-            data = TrainingData(dataset, folds, specification, 2 * folds.n_folds)
-            defined = make_sets(sets, dataset, data.matrix)
+        data = training_data(run, dataset, folds, specification)
+        defined = make_sets(sets, dataset, data.matrix)
         fits = SetFits(data, folds, defined.members, options.max_components)
-        search = Search(
-            run,
-            "Sets",
-            fits,
-            options.alpha,
-            rounds_of_draws(options.alpha, options.n_permutations),
-            len(defined.names),
-        )
+        rounds = rounds_of_draws(options.alpha, options.n_permutations)
+        search = Search(run, "Sets", fits, options.alpha, rounds)
         if not search.sets:
             raise ValueError("No set can be tested: all their features are constant, or have too few values.")
         check_memory(
@@ -130,17 +121,14 @@ def set_test(
         )
         n_draws, is_exact = permutations.count or options.n_permutations, permutations.count > 0
         with run.computing(n_draws * sum(draw_flops(fits, (number,)) for number in search.sets), None):
-            alone = search.alone(replace(search.null_of_nothing(), permutations=permutations), n_draws)
-            backend_name = run.workers.name
-        tested = _test_alone(alone.unexplained, is_exact, options)
-
-        # The search factors thousands of small matrices for a few draws each, which suits no GPU.
-        run.backend = run.backend if is_cluster(run.backend) else "cpu"
-        with run.computing(0, None):
+            null = replace(search.null_of_nothing(), permutations=permutations)
+            alone = search.alone(null, n_draws, is_main=True)
+            tested = _test_alone(alone.unexplained, is_exact, options)
             found = search.select(alone, tested.p_step)
             held_out = HeldOutSearch(np.nan, np.nan, np.full(len(sizes), np.nan), 0)
             if validate_search:
                 held_out = search_in_folds(run, dataset, fits, defined.members, options)
+            squares = squares_to_explain(run, fits)
 
     def per_set(values: np.ndarray, blank: Any = np.nan) -> np.ndarray:
         spread = np.full(len(sizes), blank)
@@ -151,11 +139,7 @@ def set_test(
         n_values = len(design.rows) * data.response_map.shape[1]
         return dataset.response.unit * np.sqrt((1 - q2) * squares / n_values)
 
-    names, step, squares = (
-        np.array(defined.names, dtype=object),
-        np.zeros(len(sizes), int),
-        squares_to_explain(fits),
-    )
+    names, step = np.array(defined.names, dtype=object), np.zeros(len(sizes), int)
     step[list(found.chosen)] = 1 + np.arange(len(found.chosen))
     q2 = per_set(1 - alone.unexplained[:, 0])
     means = np.where(data.matrix.status == "too_few_values", np.nan, data.matrix.means)
@@ -196,7 +180,7 @@ def set_test(
             "exact": is_exact,
             "n_outer_folds": held_out.n_folds,
             "imputation": data.matrix.imputation,
-            "backend": backend_name,
+            "backend": run.workers.name,
         },
         notes=(
             *dataset.notes,
@@ -219,7 +203,7 @@ class _TestedAlone(NamedTuple):
 
 
 def _test_alone(unexplained: np.ndarray, is_exact: bool, options: SetOptions) -> _TestedAlone:
-    statistics, n_draws = on_one_scale(unexplained), unexplained.shape[1] - 1
+    statistics, n_draws = on_one_scale(-np.log(unexplained)), unexplained.shape[1] - 1
     observed, null = statistics[:, 0], statistics[:, 1:]
 
     def p_values(values: np.ndarray, thresholds: np.ndarray) -> np.ndarray:

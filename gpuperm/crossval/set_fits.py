@@ -2,7 +2,7 @@
 
 from copy import copy
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -10,12 +10,14 @@ from gpuperm.crossval.candidates import Candidates, list_candidates
 from gpuperm.crossval.folds import Folds
 from gpuperm.crossval.repeat import Repeat
 from gpuperm.crossval.training import ROTATED_SHARE, Partition, TrainingData
+from gpuperm.data.dataset import Dataset
 from gpuperm.data.permutations import Permutations, permuted_columns
+from gpuperm.execution.run import Run
 from gpuperm.models.specification import ModelSpecification
 from gpuperm_kernels.arrays import Array, namespace
 from gpuperm_kernels.columns import HELD_VALUES, ChosenColumns, HeldColumns
 from gpuperm_kernels.cpu.device import CpuDevice
-from gpuperm_kernels.device import Device, Memory
+from gpuperm_kernels.device import HOST, Device, Memory
 from gpuperm_kernels.factorization import compress
 from gpuperm_kernels.refits.training_set import TrainingSet, make_training_set
 
@@ -40,6 +42,23 @@ class NullResponses:
         return responses if len(units) == len(self.moved) else responses[:, device.resident(units)]
 
 
+LARGE_FACTORING = 2e9
+"""Flops for one fold, beyond which a GPU repays its overhead."""
+
+
+def factoring_flops(n_rows: int, n_features: int) -> float:
+    """A Gram matrix, and its eigenvectors."""
+    return min(n_rows, n_features) ** 2 * (max(n_rows, n_features) + 10 * min(n_rows, n_features))
+
+
+def training_data(run: Run, dataset: Dataset, folds: Folds, model: ModelSpecification) -> TrainingData:
+    """It keeps no device, since jobs that hold it may be sent to other machines."""
+    with run.factoring((len(folds.design.rows), len(dataset.features))) as device:
+        data = TrainingData(dataset, folds, model, 2 * folds.n_folds, device)
+    data.device = HOST
+    return data
+
+
 class _ScaledRows(HeldColumns):
     """Features that one fold has adjusted and scaled already."""
 
@@ -58,6 +77,7 @@ class SetFits:
     """Cross-validations of sets of features, all in the same folds.
 
     `members` are each set's columns of X. `places` are those that vary, counted among the usable features.
+    Two more follow them, their union and all of X, which complete `every_set` and `every_feature`.
     """
 
     def __init__(
@@ -67,6 +87,11 @@ class SetFits:
         place_of = np.full(len(data.matrix.status), -1)
         place_of[data.matrix.usable] = np.arange(len(data.matrix.usable))
         self.places = [places[places >= 0] for places in (place_of[columns] for columns in members)]
+        # Wide sets are compressed anyway, and the models of everything can then start from their few rows.
+        wide = [number for number, places in enumerate(self.places) if len(places) > 2 * len(data.units)]
+        self.n_sets = len(members)
+        self.every_set, self.every_feature = (*wide, self.n_sets), (*wide, self.n_sets + 1)
+        self.places += [np.unique(np.concatenate(self.places)), np.arange(len(data.matrix.usable))]
         self.adjustments = [
             data.row_terms.fitted_without(folds.labels[0] == label) for label in range(folds.n_folds)
         ]
@@ -75,15 +100,21 @@ class SetFits:
     def size(self, chosen: Chosen) -> int:
         return sum(map(len, self._pieces(chosen)))
 
-    def repeat(self, chosen: Chosen, counts: tuple[int, int] | None = None) -> Repeat:
+    def is_large(self, n_features: int) -> bool:
+        return factoring_flops(len(self.data.units), n_features) > LARGE_FACTORING
+
+    def repeat(self, chosen: Chosen, device: Memory, counts: tuple[int, int] | None = None) -> Repeat:
         """With every count of components that the model leaves open, or with just those `counts`.
 
-        A set that is too small for the model is fitted with as many components as it holds.
+        A set that is too small for the model is fitted with as many components as it holds. Only large
+        sets are factored on the `device`.
         """
         pieces = self._pieces(chosen)
         data = self._restricted(np.concatenate(pieces))
+        if self.is_large(data.columns.shape[1]):
+            data.device = device
         partition = Partition(data, self.folds, 0)
-        if partition.rotation is None:
+        if partition.rotation is None and data.device.name == "cpu":
             folds = self._joined(pieces)
         else:
             folds = [partition.outer_fold(label) for label in range(self.folds.n_folds)]
@@ -108,12 +139,14 @@ class SetFits:
         ]
         return Repeat(Partition(data, self.folds, 0), [], folds)
 
-    def residuals(self, chosen: Chosen, counts: tuple[int, int]) -> np.ndarray:
+    def residuals(self, run: Run, chosen: Chosen, counts: tuple[int, int]) -> np.ndarray:
         """Of the real responses, held out: rows x responses."""
         cpu, observed = CpuDevice(), self.data.observed
         if not self.size(chosen):
             return self.design_alone().unexplained(cpu, observed)[..., 0].T
-        return self.repeat(chosen, counts)(cpu, observed).residuals[..., 0].T
+        with run.factoring((len(self.data.units), self.size(chosen)), self.folds.n_folds) as device:
+            repeat = self.repeat(chosen, device, counts)
+        return repeat(cpu, observed).residuals[..., 0].T
 
     def _pieces(self, chosen: Chosen) -> list[np.ndarray]:
         """What each set adds to those before it."""
@@ -142,11 +175,21 @@ class SetFits:
             for rows, adjustment in zip(by_fold, self.adjustments, strict=True)
         ]
 
+    @cached_property
+    def _all_scaled(self) -> list[np.ndarray] | None:
+        """For each fold, every feature as it scales them; None if they are too many to keep."""
+        data, everything = self._restricted(self.places[-1]), self.places[-1]
+        if len(self.adjustments) * len(everything) * len(data.units) > HELD_VALUES // 2:
+            return None
+        return [data.scaled(data.columns, adjustment).take(everything) for adjustment in self.adjustments]
+
     def _scaled(self, places: np.ndarray) -> list[np.ndarray]:
-        """For each fold, those features as it scales them, in no more rows than there are samples.
+        """For each fold, those features as it scales them, or if they are many, fewer rows that stand for them.
 
         Scaling treats each feature alone, so every union of sets can use the same rows.
         """
+        if len(places) <= 2 * len(self.data.units) and self._all_scaled is not None:
+            return [rows[places] for rows in self._all_scaled]
         if (rows := self._compressed.get(key := places.tobytes())) is None:
             data = self._restricted(places)
             rows = [compress(data.scaled(data.columns, adjustment)).T for adjustment in self.adjustments]

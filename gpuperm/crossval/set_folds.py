@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -10,10 +10,9 @@ import pandas as pd
 
 from gpuperm.crossval.folds import MOST_INNER_FOLDS, Folds
 from gpuperm.crossval.measures import total_squares
-from gpuperm.crossval.set_fits import Chosen, SetFits
+from gpuperm.crossval.set_fits import Chosen, SetFits, training_data
 from gpuperm.crossval.set_scores import score
 from gpuperm.crossval.set_search import Search, n_reaching, on_one_scale
-from gpuperm.crossval.training import TrainingData
 from gpuperm.data.dataset import Dataset
 from gpuperm.data.design import Design
 from gpuperm.data.permutations import Strata
@@ -38,42 +37,41 @@ def search_in_folds(
     run: Run, dataset: Dataset, fits: SetFits, members: list[np.ndarray], options: SetOptions
 ) -> HeldOutSearch:
     """All features go through the same folds as one more set, so that both Q² are of the same samples."""
-    folds, everything, model = fits.folds, (len(members),), fits.data.model
+    folds, everything, model = fits.folds, fits.every_feature, fits.data.model
     outer = replace(folds, labels=folds.parts(0)[None]) if folds.n_folds > MOST_INNER_FOLDS else folds
-    members = [*members, np.arange(len(dataset.features))]
     judged = SetFits(fits.data, outer, members, options.max_components)
-    residuals = cache(judged.residuals)
+    residuals = cache(partial(judged.residuals, run))
     first, later = (
         min(math.ceil(draws / options.alpha) - 1, options.n_permutations)
         for draws in (FIRST_DRAWS, LATER_DRAWS)
     )
-    press, n_kept = np.zeros(2), np.zeros(len(members) - 1)
+    press, n_kept = np.zeros(2), np.zeros(len(members))
     for label in range(outer.n_folds):
         is_held, name = outer.labels[0] == label, f"Search in fold {label + 1} of {outer.n_folds}"
         inner = _training_part(folds, ~is_held)
         models: list[tuple[Chosen, tuple[int, int]]] = [((), (0, 0))] * 2
         if _can_be_searched(dataset, inner):
-            data = TrainingData(dataset, inner, model, 2 * inner.n_folds)
+            data = training_data(run, dataset, inner, model)
             inner_fits = SetFits(data, inner, members, options.max_components)
-            search = Search(run, name, inner_fits, options.alpha, [later], len(n_kept))
+            search = Search(run, name, inner_fits, options.alpha, [later])
             null = search.null_of_nothing()
             counts = score(run, f"{name}: all", inner_fits, [everything], null, 0).counts_of(0)
             models[1] = everything, counts
             if search.sets:
                 alone = search.alone(null, first)
-                reached = n_reaching(on_one_scale(alone.unexplained))
+                reached = n_reaching(on_one_scale(-np.log(alone.unexplained)))
                 found = search.select(alone, (1 + reached) / (1 + first))
                 models[0] = found.chosen, found.counts
                 n_kept[list(found.chosen)] += 1
         press += [np.square(residuals(*chosen)[is_held]).sum() for chosen in models]
-    q2_selected, q2_all = 1 - press / squares_to_explain(judged)
+    q2_selected, q2_all = 1 - press / squares_to_explain(run, judged)
     return HeldOutSearch(float(q2_selected), float(q2_all), n_kept / outer.n_folds, outer.n_folds)
 
 
-def squares_to_explain(fits: SetFits) -> float:
+def squares_to_explain(run: Run, fits: SetFits) -> float:
     """The denominator of Q², as the model test has it."""
     if fits.data.nuisance.n_covariates:
-        return float(np.square(fits.residuals((), (0, 0))).sum())
+        return float(np.square(fits.residuals(run, (), (0, 0))).sum())
     return float(total_squares(fits.data.observed)[0])
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from gpuperm.crossval.candidates import FIRST_STAGE, fewest_best
 from gpuperm.crossval.measures import total_squares
-from gpuperm.crossval.set_fits import Chosen, NullResponses, SetFits
+from gpuperm.crossval.set_fits import Chosen, NullResponses, SetFits, factoring_flops
 from gpuperm.execution.batches import Budget, draw_ranges, fused_flops
 from gpuperm.execution.run import Batch, Run
 from gpuperm_kernels.arrays import namespace
@@ -41,11 +41,18 @@ def draw_flops(fits: SetFits, chosen: Chosen) -> float:
 
 
 def score(
-    run: Run, name: str, fits: SetFits, models: list[Chosen], null: NullResponses, n_draws: int
+    run: Run,
+    name: str,
+    fits: SetFits,
+    models: list[Chosen],
+    null: NullResponses,
+    n_draws: int,
+    is_main: bool = False,
 ) -> Scores:
     """Cross-validate each of the `models` on the real y and on that many draws.
 
-    The checkpoint keeps them under `name`, so asking again for more draws computes only the new ones.
+    The checkpoint keeps them under `name`, so asking again for more draws computes only the new ones. A
+    search has thousands of small jobs, which suit no GPU, so only large ones and the main test go there.
     """
     state = run.checkpoint.section(
         name,
@@ -60,12 +67,15 @@ def score(
         with run.checkpoint.changing():
             state["unexplained"] = np.pad(state["unexplained"], [(0, 0), (0, missing)])
 
+    n_rows = len(fits.data.units)
+
     def remaining(budget: Budget) -> Iterator[Batch]:
         n_values = fits.data.observed.size
         for place, chosen in enumerate(models):
-            rank = min(len(fits.data.units), fits.size(chosen))
+            rank = min(n_rows, size := fits.size(chosen))
             at_once = max(8, budget.values // max(n_values, min(2 * FIRST_STAGE * rank, 3000), 1000) // 8 * 8)
-            step = max(at_once, int(LONGER_BATCHES * budget.flops / max(draw_flops(fits, chosen), 1)))
+            flops = max(LONGER_BATCHES * budget.flops, 2 * fits.folds.n_folds * factoring_flops(n_rows, size))
+            step = max(at_once, int(flops / max(draw_flops(fits, chosen), 1)))
             for start, stop in draw_ranges(int(state["done"][place]), 1 + n_draws, step):
                 yield place, chosen, null, start, stop, at_once
 
@@ -79,7 +89,8 @@ def score(
 
     run.progress.begin(name.partition(":")[0], len(models) * (1 + n_draws))
     run.progress.advance(int(np.minimum(state["done"], 1 + n_draws).sum()))
-    run.compute(_cross_validate, fits, remaining, record)
+    is_large = fits.is_large(fits.size(models[-1]))
+    run.compute(_cross_validate, fits, remaining, record, "double" if is_main or is_large else "host")
     return Scores(state["unexplained"][:, : 1 + n_draws], state["counts"])
 
 
@@ -98,7 +109,7 @@ def _cross_validate(
     at_once: int,
 ) -> Scores:
     """Draw 0 is the real y, and draw i is permutation i - 1."""
-    data, repeat, counts, shares = fits.data, fits.repeat(chosen), (0, 0), []
+    data, repeat, counts, shares = fits.data, fits.repeat(chosen, device), (0, 0), []
     for first, end in draw_ranges(start, stop, at_once):
         parts = [device.upload(data.observed)] if first == 0 else []
         if end > 1:

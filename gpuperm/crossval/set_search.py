@@ -20,15 +20,14 @@ DOUBT = 0.01
 GROWTH, MOST_ROUNDS = 4, 3
 
 
-def on_one_scale(unexplained: np.ndarray) -> np.ndarray:
+def on_one_scale(gains: np.ndarray, like: np.ndarray | None = None) -> np.ndarray:
     """Sets x draws. A large set's Q² scatters more than a small one's, and would win every maximum.
 
     Maxima come from the upper tail of each null, so that begins at 0 and has a mean of 1. The real y is
-    treated as one of the draws, which keeps the test exact.
+    treated as one of the draws, which keeps the test exact. The scale is taken from `like`, if given.
     """
-    gains = -np.log(unexplained)
     start = max(0, min(int((1 - TAIL_SHARE) * gains.shape[1]), gains.shape[1] - LEAST_TAIL))
-    tail = np.partition(gains, start, axis=1)[:, start:]
+    tail = np.partition(gains if like is None else like, start, axis=1)[:, start:]
     return (gains - tail[:, :1]) / np.maximum(np.mean(tail - tail[:, :1], axis=1, keepdims=True), 1e-4)
 
 
@@ -53,23 +52,21 @@ class Selection:
 
 
 class Search:
-    """One search among the first `n_sets` of `fits`. Each step draws in `rounds`, until it is decided."""
+    """One search among the sets of `fits`. Each step draws in `rounds`, until it is decided."""
 
-    def __init__(
-        self, run: Run, name: str, fits: SetFits, alpha: float, rounds: list[int], n_sets: int
-    ) -> None:
+    def __init__(self, run: Run, name: str, fits: SetFits, alpha: float, rounds: list[int]) -> None:
         self.run, self.name, self.fits, self.alpha, self.rounds = run, name, fits, alpha, rounds
-        self.sets = [number for number, places in enumerate(fits.places[:n_sets]) if len(places)]
+        self.sets = [number for number, places in enumerate(fits.places[: fits.n_sets]) if len(places)]
         self.shuffles = fits.folds.design.strata.shuffles(run.seed, Stream.RESPONSE)
 
-    def alone(self, null: NullResponses, n_draws: int) -> Scores:
+    def alone(self, null: NullResponses, n_draws: int, is_main: bool = False) -> Scores:
         """Of each of the `sets`."""
         name = f"{self.name}: each set {null.permutations.count}"
-        return score(self.run, name, self.fits, [(number,) for number in self.sets], null, n_draws)
+        return score(self.run, name, self.fits, [(number,) for number in self.sets], null, n_draws, is_main)
 
     def select(self, alone: Scores, p_values: np.ndarray) -> Selection:
         """`p_values` are those of the first step, corrected over all sets."""
-        found = Selection((), (0, 0), 0.0, np.full(len(self.fits.places), np.nan))
+        found = Selection((), (0, 0), 0.0, np.full(self.fits.n_sets, np.nan))
         candidates, scores = self.sets, alone
         while len(candidates):
             found.p_step[candidates] = p_values
@@ -112,7 +109,7 @@ class Search:
     def _null_of(self, chosen: Chosen, counts: tuple[int, int]) -> NullResponses:
         """The chosen sets are all that matters: y is their held-out predictions plus permuted errors."""
         design, responses = self.fits.folds.design, self.fits.data.responses
-        errors = self.fits.residuals(chosen, counts)
+        errors = self.fits.residuals(self.run, chosen, counts)
         errors = design.residualize(errors if design.averaging is None else design.averaging @ errors)
         return NullResponses(responses - errors, errors, self.shuffles)
 
@@ -120,16 +117,29 @@ class Search:
         self, chosen: Chosen, counts: tuple[int, int], candidates: list[int]
     ) -> tuple[Scores, np.ndarray]:
         """The scores of the chosen sets with each candidate, and how often the best null gain is as large."""
-        null, models = self._null_of(chosen, counts), [chosen, *((*chosen, new) for new in candidates)]
+        null = self._null_of(chosen, counts)
+        models = [chosen, self.fits.every_set, *((*chosen, new) for new in candidates)]
         name = f"{self.name}: {chosen} and {candidates[0] if len(candidates) == 1 else 'any'}"
         for n_draws in self.rounds:
             unexplained, all_counts = score(self.run, name, self.fits, models, null, n_draws)
-            gains = np.log(unexplained[0] / unexplained[1:])
-            reached = np.where(gains[:, 0] > TIE, n_reaching(gains), n_draws)
+            reached = _reaching_gains(np.log(unexplained[0] / unexplained[1:]))
             count = binom(n_draws, self.alpha)
             if min(count.cdf(reached.min()), count.sf(reached.min() - 1)) < DOUBT:
                 break
-        return Scores(unexplained[1:], all_counts[1:]), (1 + reached) / (1 + n_draws)
+        return Scores(unexplained[2:], all_counts[2:]), (1 + reached) / (1 + n_draws)
+
+
+def _reaching_gains(gains: np.ndarray) -> np.ndarray:
+    """For each candidate, the draws that speak as strongly against the chosen sets being enough.
+
+    The first row is the gain of all sets together. Where the missing signal is spread over many, it is
+    clear although no single gain is, and it then counts for the best candidate.
+    """
+    together, each = gains[:1], gains[1:]
+    scaled = np.vstack([on_one_scale(together), on_one_scale(each, each.max(axis=0, keepdims=True))])
+    reached, best = n_reaching(scaled), 1 + each[:, 0].argmax()
+    reached[best] = min(reached[best], reached[0])
+    return np.where(each[:, 0] > TIE, reached[1:], gains.shape[1] - 1)
 
 
 def rounds_of_draws(alpha: float, most: int) -> list[int]:
