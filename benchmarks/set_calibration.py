@@ -1,6 +1,6 @@
 """How often the set test is wrong, where the truth is known: `python -m benchmarks.set_calibration`."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
@@ -12,7 +12,7 @@ from gpuperm.analysis.set_test import set_test
 
 Rng = np.random.Generator
 
-TABLES = ["corn_m5", "nir_temperature", "gasoline", "sacurine"]
+TABLES = ["corn_m5", "nir_temperature", "sacurine"]
 NOISE = 0.5
 """Its standard deviation, beside 1 for the planted signal."""
 
@@ -60,26 +60,36 @@ def cases(size: Size) -> Iterator[tuple[str, pd.DataFrame, Any]]:
         yield f"{name}, unequal sets", X, unequal_sets(X.columns)
 
 
+def repeat(case: str, trial: Callable[[Rng], list[bool]], n_runs: int) -> np.ndarray:
+    """Each case has seeds of its own, so that their runs can be pooled."""
+    return np.array([trial(np.random.default_rng([run, *case.encode()])) for run in range(n_runs)], float)
+
+
+def pooled(runs: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    return runs | {"all": np.concatenate(list(runs.values()))}
+
+
 def sets_for_random_responses(size: Size) -> Iterator[tuple[str, pd.DataFrame]]:
-    from benchmarks.calibration import repeat, summary
+    from benchmarks.calibration import summary
 
     runs = {
-        case: repeat(partial(found_for_random_response, X, sets), size.repeats(200))
+        case: repeat(case, partial(found_for_random_response, X, sets), size.repeats(100))
         for case, X, sets in cases(size)
     }
     names = "any associated", "one above the median size", "one of the rest"
-    yield "Set test, random response: share of runs", summary(runs, *names)
+    yield "Set test, random response: share of runs", summary(pooled(runs), *names)
 
 
 def planted_sets(size: Size) -> Iterator[tuple[str, pd.DataFrame]]:
-    from benchmarks.calibration import repeat, summary
+    from benchmarks.calibration import summary
 
     runs = {}
     for case, X, sets in cases(size):
         members = tested(X, np.arange(len(X)), sets, np.random.default_rng(0)).members
-        runs[case] = repeat(partial(found_when_planted, X, sets, members), size.repeats(100))
-    yield "Set test, y planted in one set: share of runs", summary(runs, "it is first", "another is added")
+        runs[case] = repeat(case, partial(found_when_planted, X, sets, members), size.repeats(50))
+    names = "it is first", "another is added"
+    yield "Set test, y planted in one set: share of runs", summary(pooled(runs), *names)
 
 
 if __name__ == "__main__":
-    run([sets_for_random_responses, planted_sets])
+    run([planted_sets, sets_for_random_responses])

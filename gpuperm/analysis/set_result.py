@@ -8,7 +8,7 @@ import pandas as pd
 from gpuperm.analysis.results import CORRECTION_NAMES, Result
 from gpuperm.wording import counted, in_words, printable
 
-MOST_SHOWN = 10
+MOST_SHOWN, NOTABLY_WORSE = 10, 0.02
 SET_COLUMNS = (
     "q2",
     "rmsecv",
@@ -44,8 +44,9 @@ class SetResult(Result):
     selected, step
         Whether the forward search kept the set, and in which place: 1 for the first, 0 if not kept.
     p_step
-        When the set was added, or else when the search ended: how often the best candidate gained as much
-        by chance. Drawing stops once a step is decided, so a small value is only a bound.
+        When the set was added, or else when the search ended: how often the best candidate, or all sets
+        together, gained as much by chance. Drawing stops once a step is decided,
+        so a small value is only a bound.
     fold_share
         The share of the outer folds whose own search kept the set.
     q2_selected, rmsecv_selected, q2_all, rmsecv_all
@@ -136,6 +137,8 @@ class SetResult(Result):
                 f"On samples that it never saw, the search has Q² = {spell_q2(self.q2_selected)}; "
                 f"{overall} {spell_q2(self.q2_all)}."
             )
+            if self.q2_selected < self.q2_all - NOTABLY_WORSE:
+                held_out += f" Other {self.noun}s each add too little to show, so predict from all features."
         return [alone, choice, held_out] if self.settings["n_outer_folds"] else [alone, choice]
 
     def to_frame(self) -> pd.DataFrame:

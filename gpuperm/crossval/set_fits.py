@@ -1,14 +1,16 @@
 """The model test's cross-validation, on some of the features."""
 
+from collections.abc import Callable
 from copy import copy
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
+from typing import Any
 
 import numpy as np
 
 from gpuperm.crossval.candidates import Candidates, list_candidates
 from gpuperm.crossval.folds import Folds
-from gpuperm.crossval.repeat import Repeat
+from gpuperm.crossval.repeat import CandidateFits, Repeat
 from gpuperm.crossval.training import ROTATED_SHARE, Partition, TrainingData
 from gpuperm.data.dataset import Dataset
 from gpuperm.data.permutations import Permutations, permuted_columns
@@ -64,6 +66,22 @@ class _ScaledRows(HeldColumns):
 
     def read(self, device: Memory, features: np.ndarray) -> Array:
         return device.upload(self.take(features))
+
+
+class _OnDemand:
+    def __init__(self, make: Callable[[int], CandidateFits]) -> None:
+        self._make = cache(make)
+
+    def __getitem__(self, stage: int) -> CandidateFits:
+        return self._make(stage)
+
+
+class _BriefRepeat(Repeat):
+    """It serves few draws, so the later stages of the search for components are set up only if reached."""
+
+    def _fits(self, data: TrainingData, fold: TrainingSet) -> Any:
+        stages = self.stages
+        return _OnDemand(lambda stage: CandidateFits(data, fold, stages[stage]))
 
 
 @lru_cache(maxsize=1024)
@@ -125,7 +143,7 @@ class SetFits:
             stages = _stages(model, least, n_responses, rank, self.max_components)
         else:
             stages = [Candidates((counts,), (model.cheapest_recipe(*counts, n_responses),))]
-        return Repeat(partition, stages, folds)
+        return _BriefRepeat(partition, stages, folds)
 
     def design_alone(self) -> Repeat:
         """The folds with no feature, in which `unexplained` is what the mean or the design leaves."""

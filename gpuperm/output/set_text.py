@@ -55,8 +55,8 @@ def set_sentences(result: SetResult, model: str, adjusted: str) -> Iterator[str]
         level = f"a {CORRECTION_NAMES[settings['correction']]} of {settings['alpha']:g}"
     yield f"This was repeated for {draws} of the response, and {noun}s were called associated at {level}."
     yield (
-        f"{noun.capitalize()}s were then selected forward. One was added while its reduction of the log "
-        "prediction error exceeded that of the best candidate after permuting the held-out residuals "
+        f"{noun.capitalize()}s were then selected forward. The best was added for as long as it, or all "
+        "of them together, reduced the log prediction error more than after permuting the held-out residuals "
         f"(p ≤ {settings['alpha']:g}), and dropped if later ones made it needless."
     )
     if settings["n_outer_folds"]:

@@ -94,7 +94,7 @@ class Comparison(Result):
         return frequencies(self, **options)
 
     def save(self, folder: str | PathLike[str], *, overwrite: bool = False) -> None:
-        """Write comparison.csv, frequencies.csv, the figure and run.json to `folder`."""
+        """Write comparison.csv, frequencies.csv, the figure, result.npz and run.json to `folder`."""
         from gpuperm.selection.saving import save
 
         save(self, folder, overwrite=overwrite)
