@@ -98,12 +98,7 @@ def show_sets(result: "SetResult") -> None:
     heading(f"{result.noun.capitalize()}s")
     say(*(sentence.replace("–", "-") for sentence in result.findings), "")
     shown = result.strongest()
-    if result.noun == "cluster":
-        from gpuperm.tables.naming import listing
-
-        members = dict(zip(result.sets, result.members, strict=True))
-        shown["such as"] = [listing(result.features[members[name]], 3) for name in shown.index]
-    elif result.noun == "band":
+    if result.noun == "band":
         shown = shown.rename(index=lambda name: name.replace("–", "-"))
     show_table([result.noun, *shown.columns], shown.itertuples())
     say(*result.notes)

@@ -48,7 +48,7 @@ class FeatureSets:
 def make_sets(sets: Any, dataset: Dataset, matrix: Matrix) -> FeatureSets:
     features = dataset.features
     if sets is None or isinstance(sets, Real):
-        return _counted(sets, spectral_axis(features, dataset.X), matrix)
+        return _counted(sets, spectral_axis(features, dataset.X), matrix, features)
     if isinstance(sets, str | PathLike):
         raise ValueError(f"{_FORMS}. For a GMT file, pass gpuperm.read_gmt({str(sets)!r}).")
     if isinstance(sets, Mapping):
@@ -87,7 +87,7 @@ def _unit_columns(matrix: Matrix, places: np.ndarray) -> np.ndarray:
     return rows / np.sqrt(row_squares(rows))[:, None]
 
 
-def _counted(count: Any, axis: np.ndarray | None, matrix: Matrix) -> FeatureSets:
+def _counted(count: Any, axis: np.ndarray | None, matrix: Matrix, features: np.ndarray) -> FeatureSets:
     most = len(matrix.usable if axis is None else axis)
     if count is None:
         count = min(DEFAULT_SETS, most if most < 3 * LEAST_DEFAULT_SIZE else most // LEAST_DEFAULT_SIZE)
@@ -95,7 +95,7 @@ def _counted(count: Any, axis: np.ndarray | None, matrix: Matrix) -> FeatureSets
     if count > most:
         raise ValueError(f"sets is {count}, but there are only {counted(most, 'usable feature')}.")
     if axis is None:
-        return _clusters(count, matrix)
+        return _clusters(count, matrix, features)
     members = bands(axis, count)
     note = f"The spectrum has {len(members)} separate regions, so each is one band."
     return _as_bands(members, axis, (note,) * (len(members) > count))
@@ -125,8 +125,11 @@ def _limited(limits: np.ndarray, features: np.ndarray) -> FeatureSets:
     return _as_bands(members, axis, tuple(notes))
 
 
-def _clusters(count: int, matrix: Matrix) -> FeatureSets:
-    """By k-means. Between columns of unit length, the squared distance is 2 (1 - correlation)."""
+def _clusters(count: int, matrix: Matrix, features: np.ndarray) -> FeatureSets:
+    """By k-means. Between columns of unit length, the squared distance is 2 (1 - correlation).
+
+    The largest comes first, and each is named after the feature nearest to its centre.
+    """
     from sklearn.cluster import KMeans
     from sklearn.exceptions import ConvergenceWarning
     from threadpoolctl import threadpool_limits
@@ -137,8 +140,13 @@ def _clusters(count: int, matrix: Matrix) -> FeatureSets:
     with threadpool_limits(1, "openmp"), warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)  # copies of a feature leave fewer clusters
         labels = KMeans(count, n_init=1, max_iter=50, random_state=0, copy_x=False).fit_predict(columns)
-    members = sorted((matrix.usable[labels == label] for label in pd.unique(labels)), key=len, reverse=True)
-    return FeatureSets([f"cluster {place + 1}" for place in range(len(members))], members, "clusters")
+    found = sorted((np.flatnonzero(labels == label) for label in pd.unique(labels)), key=len, reverse=True)
+    # Rounded, since the two features of a pair are equally near.
+    central = [
+        places[np.round(columns[places] @ columns[places].mean(axis=0), 4).argmax()] for places in found
+    ]
+    names = [f"cluster {number}: {name}" for number, name in enumerate(features[matrix.usable[central]], 1)]
+    return FeatureSets(names, [matrix.usable[places] for places in found], "clusters")
 
 
 def _labelled(labels: pd.Series, features: np.ndarray) -> FeatureSets:

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from gpuperm import OPLSDA
+from gpuperm_kernels.refits import training_set
 from tests.execution.conftest import ctrl_c_works  # noqa: F401
 from tests.execution.support import assert_same, batches_of, ctrl_c_at, loopback_cluster, work_done
 from tests.sets.support import set_test, spectra
@@ -71,3 +72,20 @@ def test_gpu(kind, model, options):
     )
     assert cuda.settings["backend"] == "cuda"
     assert_same(cuda, cpu)
+
+
+@pytest.mark.usefixtures("gpu")
+def test_large_sets_are_factored_and_searched_on_the_gpu(monkeypatch):
+    (X, y), sets, factored_on = data(), {"markers": range(50), "rest": range(50, 120)}, set()
+    cpu = set_test(X, y + X[:, 60], sets, cv=3, max_components=3)
+    eigenpairs = training_set.leading_eigenpairs
+
+    def watched(gram, rank, device):
+        factored_on.add(device.name)
+        return eigenpairs(gram, rank, device)
+
+    monkeypatch.setattr(training_set, "leading_eigenpairs", watched)
+    monkeypatch.setattr("gpuperm.crossval.set_fits.LARGE_FACTORING", 0)
+    assert_same(set_test(X, y + X[:, 60], sets, cv=3, max_components=3, backend="cuda"), cpu)
+    assert cpu.n_selected
+    assert "cuda" in factored_on
