@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from benchmarks.studies.runner import Size, public, run
+from benchmarks.studies.runner import Size, public, run, summary
 from gpuperm.analysis.set_test import set_test
 
 Rng = np.random.Generator
@@ -60,7 +60,7 @@ def cases(size: Size) -> Iterator[tuple[str, pd.DataFrame, Any]]:
         yield f"{name}, unequal sets", X, unequal_sets(X.columns)
 
 
-def repeat(case: str, trial: Callable[[Rng], list[bool]], n_runs: int) -> np.ndarray:
+def runs_of(case: str, trial: Callable[[Rng], list[bool]], n_runs: int) -> np.ndarray:
     """Each case has seeds of its own, so that their runs can be pooled."""
     return np.array([trial(np.random.default_rng([run, *case.encode()])) for run in range(n_runs)], float)
 
@@ -70,10 +70,8 @@ def pooled(runs: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
 
 
 def sets_for_random_responses(size: Size) -> Iterator[tuple[str, pd.DataFrame]]:
-    from benchmarks.calibration import summary
-
     runs = {
-        case: repeat(case, partial(found_for_random_response, X, sets), size.repeats(100))
+        case: runs_of(case, partial(found_for_random_response, X, sets), size.repeats(100))
         for case, X, sets in cases(size)
     }
     names = "any associated", "one above the median size", "one of the rest"
@@ -81,12 +79,10 @@ def sets_for_random_responses(size: Size) -> Iterator[tuple[str, pd.DataFrame]]:
 
 
 def planted_sets(size: Size) -> Iterator[tuple[str, pd.DataFrame]]:
-    from benchmarks.calibration import summary
-
     runs = {}
     for case, X, sets in cases(size):
         members = tested(X, np.arange(len(X)), sets, np.random.default_rng(0)).members
-        runs[case] = repeat(case, partial(found_when_planted, X, sets, members), size.repeats(50))
+        runs[case] = runs_of(case, partial(found_when_planted, X, sets, members), size.repeats(50))
     names = "it is first", "another is added"
     yield "Set test, y planted in one set: share of runs", summary(pooled(runs), *names)
 

@@ -202,7 +202,7 @@ class SetFits:
         return [data.scaled(data.columns, adjustment).take(everything) for adjustment in self.adjustments]
 
     def _scaled(self, places: np.ndarray) -> list[np.ndarray]:
-        """For each fold, those features as it scales them, or if they are many, fewer rows that stand for them.
+        """For each fold, those features as it scales them, or fewer rows that stand for many.
 
         Scaling treats each feature alone, so every union of sets can use the same rows.
         """
