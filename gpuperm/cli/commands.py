@@ -153,7 +153,7 @@ def inspect(reading: Reading) -> None:
 
 @app.command()
 def info() -> None:
-    """List the back ends, and why one is not usable."""
+    """List the back ends with their speeds, or why one is not usable."""
     from gpuperm.execution.backends import describe_backends
 
     say(f"gpuperm {__version__}", *(f"{name}: {state}" for name, state in describe_backends().items()))
