@@ -62,7 +62,7 @@ def test_a_spectrum_shows_coefficients_nulls_and_selected_bands_where_they_are()
     assert axes.get_xlabel() == "Spectral position (nm)"
     np.testing.assert_array_equal(layer(axes, "Observed").get_xydata()[::2], np.c_[axis, result.coef])
     np.testing.assert_array_equal(layer(axes, "Selected").get_xdata(), axis[selected])
-    (band,) = layer(axes, "Selected bands").get_paths()
+    (band,) = layer(axes, "Selected ranges").get_paths()
     assert tuple(band.get_extents().intervalx) == (1139, 1153)
     assert [text.get_text() for text in axes.texts] == ["1140–1152"]
     heights = np.concatenate([path.vertices[:, 1] for path in layer(axes, "95% null interval").get_paths()])
