@@ -44,30 +44,38 @@ def methods_paragraph(
     sets: SetResult | None = None,
 ) -> str:
     """Describe the tests of a data set, between the sentences of `preparation` and `further`."""
-    seeds = list(dict.fromkeys(str(result.seed) for result in (model, features, sets) if result is not None))
-    if not seeds:
+    return " ".join(methods_paragraphs(features, model, sets, preparation, further))
+
+
+def methods_paragraphs(
+    features: FeatureResult | None,
+    model: ModelResult | None,
+    sets: SetResult | None,
+    preparation: Sequence[str],
+    further: Sequence[str],
+) -> list[str]:
+    """One on the data, one on each test, and one on the rest."""
+    results = [result for result in (model, features, sets) if result is not None]
+    if not results:
         raise ValueError("There is nothing to describe. Give the result of a feature, model or set test.")
-    sentences = [*preparation]
+    topics = [[*preparation, *(sentence for result in results for sentence in _data(result))]]
     if model is not None:
-        sentences += [
-            *_data(model),
-            _model(model, "Prediction was tested with"),
-            *_design(model),
-            *_model_test(model),
-        ]
+        topics.append([_model(model, "Prediction was tested with"), *_design(model), *_model_test(model)])
     if features is not None:
         description = _model(features, "Features were tested in")
         if model is not None and _model(features, "") == _model(model, ""):
             description = "Features were tested in the same model."
-        sentences += [*_data(features), description, *_design(features), *_feature_test(features)]
-        sentences += _effects(features)
+        topics.append([description, *_design(features), *_feature_test(features), *_effects(features)])
     if sets is not None:
         name, terms = _MODELS[sets.settings["model"]["name"]], adjusted_for(sets)
-        adjusted = in_words(terms) if terms else ""
-        sentences += [*_data(sets), *_design(sets), *set_sentences(sets, name, adjusted)]
-    sentences += further
-    sentences.append(f"The analysis was run in gpuperm {__version__} with random seed {in_words(seeds)}.")
-    return " ".join(dict.fromkeys(sentences))  # what the tests share is said once
+        topics.append([*set_sentences(sets, name, in_words(terms) if terms else ""), *_design(sets)])
+    seeds = in_words(list(dict.fromkeys(str(result.seed) for result in results)))
+    topics.append([*further, f"The analysis was run in gpuperm {__version__} with random seed {seeds}."])
+    paragraphs, said = [], set[str]()
+    for sentences in topics:  # what the tests share is said once
+        paragraphs.append(" ".join(sentence for sentence in dict.fromkeys(sentences) if sentence not in said))
+        said.update(sentences)
+    return paragraphs
 
 
 def _data(result: Result) -> Iterator[str]:

@@ -13,7 +13,7 @@ from gpuperm._version import __version__
 from gpuperm.analysis.results import FEATURE_COLUMNS, FeatureResult, Result, feature_summary
 from gpuperm.output.figures.response_view import MOST_RESPONSES
 from gpuperm.output.figures.style import PAGE_WIDTH
-from gpuperm.output.methods import methods_paragraph
+from gpuperm.output.methods import methods_paragraphs
 from gpuperm.output.part import Part
 from gpuperm.wording import counted, in_words
 
@@ -67,7 +67,7 @@ def render(
         table=None if table is None else _columns(features, table),
         drawings=drawings,
         most_responses=MOST_RESPONSES,
-        methods=methods_paragraph(features, model, source.get("preparation", ()), further, sets=sets),
+        methods=methods_paragraphs(features, model, sets, source.get("preparation", ()), further),
         source=source,
         version=__version__,
     )
@@ -118,8 +118,6 @@ def _columns(result: FeatureResult, table: pd.DataFrame) -> dict[str, Any]:
     if "response" in table:
         columns.append(texts("Class" if result.classes else "Response", table["response"]))
     columns.append({"title": "Outcome", "texts": outcome.tolist(), "name": "outcome"})
-    if result.mostly_imputed is not None and result.mostly_imputed.any():
-        columns.append(texts("Caution", table["mostly_imputed"].map({True: "mostly imputed"})))
     if result.classes:
         columns.append(texts("Higher in", table["higher_in"]))
     titles = _NUMBER_COLUMNS | ({} if result.classes else {"difference": "Slope"})
@@ -138,5 +136,11 @@ def _columns(result: FeatureResult, table: pd.DataFrame) -> dict[str, Any]:
         if f"{name}_low" in FEATURE_COLUMNS and table[f"{name}_low"].notna().any():
             columns[-1]["title"] += f" ({100 * (1 - result.settings['alpha']):g}% CI)"
             columns[-1]["ends"] = [packed(f"{name}_low"), packed(f"{name}_high")]
+        if (
+            name == "p_marginal_adjusted"
+            and result.mostly_imputed is not None
+            and result.mostly_imputed.any()
+        ):
+            columns.append(texts("Caution", table["mostly_imputed"].map({True: "mostly imputed"})))
     columns += [texts(name, table[name]) for name in table.columns[n_own:] if table[name].notna().any()]
     return {"columns": columns}

@@ -58,7 +58,7 @@ def meanings(result: "FeatureResult") -> dict[str, str]:
     if result.settings["null"] == "response":
         needed = "that weigh more in the model than they do for a shuffled response"
     else:
-        needed = "among them that tell the model something that the other features do not"
+        needed = "among them that tell the model something that the others do not"
     return {
         "Associated": f"is every feature that {differs}: report these as the findings.",
         "Selected": f"is the short list to follow up first: those {needed}.",
