@@ -22,6 +22,12 @@ def test_the_volcano_compares_differences_only_on_a_common_scale(scale, field):
     assert_allclose(line.get_ydata(), -np.log10(result.p_marginal[result.selected]))
 
 
+def test_the_volcano_draws_benjamini_and_hochbergs_threshold():
+    result = feature_result()
+    (line,) = [line for line in result.plot("volcano").axes[0].lines if line.get_label() == "Threshold"]
+    assert 10 ** -line.get_ydata()[0] == pytest.approx(0.05 * result.n_associated / 59)  # one is constant
+
+
 def test_boxes_show_every_sample_in_its_class():
     (X, y), result = data("classes"), feature_result()
     lines = result.plot("boxes", features=["=1+1"]).axes[0].lines
@@ -69,11 +75,9 @@ def test_the_s_plot_is_saved_only_where_it_is_no_straight_line():
 
 @pytest.mark.parametrize("make", [feature_result, model_result])
 def test_long_names_are_not_clipped(make):
-    result = make()
+    result = make("three_classes")
     names = np.array([f"N-acetyl-4-hydroxymethyl metabolite, isomer {j}" for j in range(60)])
-    result = replace(
-        result, features=names, responses=("Diagnosis at discharge from hospital",), classes=tuple(names[:2])
-    )
+    result = replace(result, features=names, responses=tuple(names[:3]), classes=tuple(names[:3]))
     for kind in kinds_of(result):
         to_files(figure := result.plot(kind))
         for title in (text for axes in figure.axes for text in (axes.title, axes._left_title)):

@@ -38,16 +38,15 @@ def volcano(result: FeatureResult, *, response: str | None = None) -> Figure:
     shown, (field, quantity) = views_of(result, response), shown_effect(result)
     if field == "difference" and result.settings.get("measured_as") not in LOG_BASES:
         field, quantity = "effect", "correlation"  # differences would only rank the features' units
-    alone = len(shown) == 1
+    alone, level = len(shown) == 1, -np.log10(_threshold(result))
     figure, grid = panels(len(shown), size=(PAGE_WIDTH, 4) if alone else (COLUMN_WIDTH, 2.8), columns=2)
     for axes, one in zip(grid, shown, strict=True):
         across, up = one[field], -np.log10(one["p_marginal"])
         marks.zero_line(axes, vertical=True)
         one.draw_outcomes(axes, across, up, slice(None))
         is_found = one["associated"]
-        if is_found.any() and not (up[~is_found] > up[is_found].min()).any():
-            look = {"color": INK, "linewidth": 0.5, "linestyle": "--", "zorder": 1}
-            axes.axhline(up[is_found].min(), label="Weakest associated", **look)  # type: ignore[arg-type]
+        if np.isfinite(level) and not (up[~is_found] > level).any():
+            axes.axhline(level, color=INK, linewidth=0.5, linestyle="--", zorder=1, label="Threshold")
         reach = 1.12 * np.max(np.abs(across), initial=0, where=np.isfinite(across)) or 1
         axes.set(
             title=one.title,
@@ -68,11 +67,21 @@ def volcano(result: FeatureResult, *, response: str | None = None) -> Figure:
     return figure
 
 
+def _threshold(result: FeatureResult) -> float:
+    """The p-value that the correction turns into alpha, judged by the weakest associated feature."""
+    if not result.associated.any():
+        return np.nan
+    p_values, adjusted = result.p_marginal[result.associated], result.p_marginal_adjusted[result.associated]
+    return float(result.settings["alpha"] * p_values.max() / adjusted.max())
+
+
 def _effect_label(one: ResponseView, quantity: str, width: int) -> str:
     classes, quantity = one.result.classes, quantity if quantity.startswith("log") else quantity.capitalize()
     if not classes:
         return f"{quantity} {'on' if quantity == 'Slope' else 'with'} {one.name}"
     own, rival = (classes[1], classes[0]) if len(classes) == 2 else (classes[one.index], "the rest")
+    if quantity == "Correlation":
+        return f"Correlation with class {short(own, width)}"
     return f"{quantity}, {short(own, width)} against {short(rival, width)}"
 
 

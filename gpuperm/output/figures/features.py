@@ -101,8 +101,8 @@ def null(result: FeatureResult, *, feature: str | int | None = None, response: s
     which = f"{short(one.name, 10)}: " * (len(result.responses) > 1)
     p_value = p_in_words(one["p_adjusted"][column], one["p_adjusted_is_bound"][column])
     axes.set(
-        title=f"{short(result.shown_names[column], 40)}\n"
-        f"{which}z = {one['z'][column]:.3g}, adj. {p_value} for selection",
+        title=f"{which}{short(result.shown_names[column], 40)}\n"
+        f"z = {one['z'][column]:.3g}, adj. {p_value} for selection",
         xlabel=one.quantity,
         ylabel="Share of refits (%)",
     )

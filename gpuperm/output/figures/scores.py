@@ -100,13 +100,14 @@ def draw_classes(
     axes: Axes, points: np.ndarray, labels: pd.Series, with_ellipses: bool
 ) -> list[tuple[str, Line2D]]:
     size, codes, keys = 1.1 * marks.dot_size(len(points)), labels.cat.codes.to_numpy(), []
+    shade = 0.1 * (len(labels.cat.categories) <= MOST_KEYS)  # many would hide the points
     if (codes < 0).any():
         marks.dots(axes, *points[codes < 0].T, size=size, color=PALE)
         keys.append(("unknown", axes.lines[-1]))
     for index, name in enumerate(labels.cat.categories):
         (colour, marker, _), members = class_look(index), points[codes == index]
         if with_ellipses and len(members) > 2:
-            axes.fill(*_ellipse(members), facecolor=(colour, 0.1), edgecolor=colour, linewidth=0.6)
+            axes.fill(*_ellipse(members), facecolor=(colour, shade), edgecolor=colour, linewidth=0.6)
         marks.dots(axes, *members.T, size=size, color=colour, marker=marker, alpha=0.85)
         keys.append((short(name, 14), axes.lines[-1]))
     return keys

@@ -118,8 +118,12 @@ def wrap_titles(figure: Figure) -> None:
             continue
         inches = figure.get_figwidth() * len(place.colspan) / place.get_gridspec().ncols - _AXIS_INCHES
         for side in ("left", "right"):
-            if (title := axes.get_title(side)) and "\n" not in title:
-                axes.set_title(textwrap.fill(title, max(int(inches * _LETTERS_PER_INCH), 24)), loc=side)
+            if title := axes.get_title(side):
+                lines = (
+                    textwrap.fill(line, max(int(inches * _LETTERS_PER_INCH), 24))
+                    for line in title.split("\n")
+                )
+                axes.set_title("\n".join(lines), loc=side)
 
 
 def slant(names: Sequence[str], inches: float) -> dict[str, Any]:
