@@ -12,7 +12,7 @@ from gpuperm.cli.reading import Reading
 from gpuperm.options import ComparisonOptions, ModelOptions, RunOptions, SharedOptions
 
 _METHODS = (
-    "Default: permutation, fdr, lasso, elastic_net, sparse_pls, vip, all_features. "
+    "Default: permutation, fdr, lasso, elastic_net, sparse_pls, vip, all_features, and on spectra sets. "
     "Also: published, sparse_pls_elastic_net, pls, pcr, genetic."
 )
 
