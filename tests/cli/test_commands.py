@@ -183,7 +183,7 @@ def test_the_set_test_is_saved_with_its_table_figure_and_report(run):
     result = gpuperm.load("res")
     assert_allclose(pd.read_csv("res/sets.csv")["q2"], result.q2)
     page = Path("res/report.html").read_text("utf-8")
-    assert page.count("<img") == 1
+    assert "The strongest clusters" in page
     assert "k-means grouped correlated features into 3 clusters" in page
 
 

@@ -43,6 +43,7 @@ def test_numbers_are_written_in_full():
         "feature",
         *FEATURE_COLUMNS,
         *(f"{x}_{name}" for x in ("mean", "detected") for name in result.classes),
+        "mostly_imputed",
     ]
     for name in FEATURE_COLUMNS:
         expected = getattr(result, name)
@@ -56,7 +57,15 @@ def test_annotations_follow_their_features_by_position_and_displace_nothing():
         np.arange(180).reshape(60, 3), columns=["m/z", "z", "m/z"], index=range(60, 0, -1)
     )
     table = feature_table(result, annotations)
-    assert list(table) == ["feature", "response", *FEATURE_COLUMNS, "m/z", "z_annotation", "m/z_annotation"]
+    assert list(table) == [
+        "feature",
+        "response",
+        *FEATURE_COLUMNS,
+        "mostly_imputed",
+        "m/z",
+        "z_annotation",
+        "m/z_annotation",
+    ]
     np.testing.assert_array_equal(table.loc[table["feature"] == "=1+1"].iloc[:, -3:], [[3, 4, 5]] * 3)
     np.testing.assert_array_equal(table["z"], result.z.ravel())
 
