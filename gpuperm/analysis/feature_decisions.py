@@ -73,5 +73,4 @@ def _estimated(
     values, errors, readings = np.concatenate(
         [estimate_tails(tally, tails(tally.null), own, label) for tally, own in parts], axis=-1
     )
-    is_better = np.isfinite(values) & (np.isfinite(errors) | (shares.is_bound & (values < shares.values)))
-    return shares.replaced(is_better, PValues(values, errors)), int(np.nansum(readings))
+    return shares.replaced(wanted, PValues(values, errors)), int(np.nansum(readings))

@@ -24,6 +24,8 @@ FORM_SHARES = np.linspace(0, 1, 5)
 LARGEST_FORM = 1500
 """With more samples the denominator hardly varies, and following it would take much memory."""
 
+HEAVY_KURTOSIS = 6
+
 DEEPEST_Z = 11.5
 
 _NO_FORM = np.empty((0, 0))
@@ -34,6 +36,7 @@ class Tails(Protocol):
 
     shuffles: Shuffles
     work: Work
+    n_calibrating: int
 
     def describe(
         self, device: Device, features: np.ndarray, responses: np.ndarray, thresholds: np.ndarray
@@ -57,6 +60,7 @@ class MarginalTails:
     """The guide is the statistic itself, except that it does not project covariates out again."""
 
     work: Work = "host"
+    n_calibrating = 0
 
     def __init__(self, null: MarginalNull) -> None:
         assert isinstance(null.permutations, Shuffles)  # an enumeration leaves nothing to estimate
@@ -75,6 +79,8 @@ class MarginalTails:
             weights = _hc2_weights(y, null.nuisance.free_shares)
             values = np.stack([y, weights, (2 * weights - null.weighted_squares) * y], axis=-1)
             constant, unit = 0.0, 1.0
+        has_outliers = len(y) * np.sum(y**4, axis=0) > HEAVY_KURTOSIS
+        has_outliers &= [len(np.unique(own)) > 2 for own in y.T]
         smallest, least = smallest_p_values(self.strata, y.T), LEAST_VARIANCE / len(y)
         return [
             Tail(
@@ -83,6 +89,7 @@ class MarginalTails:
                 unit,
                 smallest[response],
                 is_exact=not null.nuisance.n_covariates,
+                has_outliers=has_outliers[response],
             )
             for row, response, threshold in zip(rows, responses, thresholds, strict=True)
         ]
@@ -108,6 +115,7 @@ class RefitTails:
     """
 
     work: Work = "double"
+    n_calibrating = CALIBRATION_DRAWS
 
     def __init__(self, null: ColumnNull) -> None:
         self.null, self.pool, self.observed = null, null.refits.pool, null.refits.pool.observed
@@ -178,6 +186,7 @@ class RefitTails:
             denominators = np.sqrt(1 + FORM_SHARES * (squares[:, None] / squares.mean() - 1))
             options, left = _fit(products[test], refits[test, :, None] * denominators)
             if share := FORM_SHARES[best := np.argmin(left.round(6))]:
+                misfits[test] = left[best]
                 mixes[test], forms[test] = options[:, best], (form * (share / squares.mean()), 1 - share)
 
         weights = (mixes[:, None] @ candidates)[:, 0]
@@ -186,7 +195,13 @@ class RefitTails:
             smallest_p_values(self.strata, columns),
         )
         return [
-            Tail(Guide(weights[k], values[k], *forms[k], 1e-12), thresholds[k], units[k], smallest[k])
+            Tail(
+                Guide(weights[k], values[k], *forms[k], 1e-12),
+                thresholds[k],
+                units[k],
+                smallest[k],
+                misfit=misfits[k, 0],
+            )
             for k in range(len(members))
         ]
 

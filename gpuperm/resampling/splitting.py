@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,14 +13,47 @@ from gpuperm.execution.batches import Budget
 from gpuperm.execution.machine import thread_pool
 from gpuperm.execution.run import Batch
 from gpuperm.resampling.counting import Tally
-from gpuperm.resampling.guides import CALIBRATION_DRAWS, LARGEST_FORM, Tails
-from gpuperm.resampling.tail_estimate import DEPTH, EFFORTS, SAMPLE, SCOUT, Effort, Search, scout, search
+from gpuperm.resampling.guides import LARGEST_FORM, Tails
+from gpuperm.resampling.tail_estimate import (
+    CAREFUL,
+    CROWD,
+    DEPTH,
+    SAMPLE,
+    SCOUT,
+    USUAL,
+    Effort,
+    Search,
+    Tail,
+    scout,
+    search,
+)
+from gpuperm.resampling.unguided import search_unguided
 from gpuperm_kernels.device import Device
 
 FLOOR = 1e-30
 
 FIRST_DRAW = 1 << 50
 """The populations begin as draws of the null that counting never reaches."""
+
+FAR_BEYOND, DEEP = 13.0, 7.0
+"""From the first z on, p is likely below the floor. From the second, its order of magnitude is enough."""
+
+
+class Stage(NamedTuple):
+    begin: Callable[..., Search]
+    effort: Effort
+    suits: Callable[[Tail], bool] = lambda tail: True
+
+
+STAGES = (
+    Stage(scout, SCOUT, lambda tail: tail.smallest <= FLOOR and tail.goal >= FAR_BEYOND**2),
+    Stage(partial(search, effort=CROWD), CROWD, lambda tail: tail.has_outliers),
+    Stage(partial(search, effort=USUAL), USUAL),
+    Stage(partial(search, effort=CAREFUL), CAREFUL),
+    Stage(search_unguided, Effort(2 * SAMPLE, 0, 0), lambda tail: tail.goal >= DEEP**2),
+    Stage(search_unguided, USUAL),
+)
+"""Each takes the tests that it suits, of those that the earlier ones left unsure."""
 
 MOST_VALUES = 1 << 26
 MOST_TESTS = 256
@@ -43,13 +76,13 @@ class Job:
 def estimate_batch(
     device: Device, job: Job, features: np.ndarray, responses: np.ndarray, thresholds: np.ndarray
 ) -> np.ndarray:
-    """(3, tests): the p-values, NaN where none was found; their errors; and the readings that each took."""
+    """(3, tests): the p-values; their errors, NaN for a bound; and the readings that each took."""
     tails, starts = (
         job.tails.describe(device, features, responses, thresholds),
         job.tails.shuffles.stratum_starts,
     )
     out = np.full((3, len(tails)), np.nan)
-    out[2] = CALIBRATION_DRAWS
+    out[2] = job.tails.n_calibrating
 
     def advance(test: int, running: Search, sizes: Any) -> np.ndarray | None:
         try:
@@ -75,15 +108,14 @@ def estimate_batch(
 
     with ExitStack() as stack:
         spread = stack.enter_context(thread_pool(job.n_threads)).map if job.n_threads > 1 else map
-        for stage, effort in enumerate((SCOUT, *EFFORTS)):
-            if not len(left := np.flatnonzero(np.isnan(out[0])).tolist()):
-                break
+        for stage, (begin, effort, suits) in enumerate(STAGES):
+            if not (left := [k for k, tail in enumerate(tails) if math.isnan(out[0, k]) and suits(tail)]):
+                continue
             first, size = FIRST_DRAW << stage, job.n_together(effort, device.batch_values)
             start, key = (
                 job.tails.shuffles.on_host(first, first + effort.size),
                 job.tails.shuffles.key ^ first,
             )
-            begin: Any = partial(search, effort=effort) if stage else scout
             for place in range(0, len(left), size):
                 group = left[place : place + size]
                 run_together({test: begin(tails[test], start, starts, key, FLOOR) for test in group}, spread)
@@ -102,7 +134,7 @@ def estimate_tails(tally: Tally, tails: Tails, wanted: np.ndarray, label: str) -
     def remaining(budget: Budget) -> Iterator[Batch]:
         features, responses = np.nonzero(wanted & np.isnan(estimates[2]))
         share = math.ceil(len(features) / (1 if budget.n_workers == 1 else 2 * budget.n_workers))
-        size = max(1, min(job.n_together(EFFORTS[0], budget.values), share))
+        size = max(1, min(job.n_together(USUAL, budget.values), share))
         for first in range(0, len(features), size):
             tests = features[first : first + size], responses[first : first + size]
             yield *tests, thresholds[tests]

@@ -10,7 +10,6 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import ndtr
 
 from gpuperm_kernels.splitting import Ascent, Guide
 
@@ -22,12 +21,17 @@ DEPTH = 24
 
 LEVELS_BETWEEN_LOOKS = 8
 
-FAR_BEYOND = 13.0
-"""From this z on, a small population first checks whether p is simply below the floor."""
+OUTLIER_INFLATION = 4
+"""With outliers the estimates were measured to vary this much more than the climb can tell."""
+
+OUT_OF_REACH = 6
+"""So many times its misfit, a guide cannot be wrong."""
 
 
 class Effort(NamedTuple):
-    """The population's size, the sample of each level, and the variance of log p that sampling may add."""
+    """The population's size and the sample of each level. Sampling may add `tolerance` times the variance
+    that the climb itself has.
+    """
 
     size: int
     n_sampled: int
@@ -35,7 +39,7 @@ class Effort(NamedTuple):
 
 
 SCOUT = Effort(32, 0, 0)
-EFFORTS = Effort(256, SAMPLE, 0.06), Effort(512, 4 * SAMPLE, 0.1), Effort(2048, 16 * SAMPLE, math.inf)
+USUAL, CAREFUL, CROWD = Effort(256, SAMPLE, 0.6), Effort(512, 4 * SAMPLE, 2.5), Effort(2048, 4 * SAMPLE, 10)
 
 
 class Estimate(NamedTuple):
@@ -50,6 +54,8 @@ class Tail:
     """How often does the statistic's size reach `threshold`? The design allows no less than `smallest`.
 
     The guide's height is about (statistic / `unit`)², a squared z; with `is_exact` it is just that.
+    `misfit` is by how much it typically misses z. Outliers in y split the tail into parts between which
+    no swap leads, and only a large population shares itself fairly among those.
     """
 
     guide: Guide
@@ -57,6 +63,12 @@ class Tail:
     unit: float
     smallest: float
     is_exact: bool = False
+    misfit: float = 0.0
+    has_outliers: bool = False
+
+    def is_out_of_reach(self, sizes: np.ndarray) -> bool:
+        """Of the arrangements that the guide ranks no higher than those with these `sizes`."""
+        return bool(sizes.mean() + OUT_OF_REACH * max(sizes.std(), self.misfit * self.unit) < self.threshold)
 
     @property
     def goal(self) -> float:
@@ -69,16 +81,12 @@ Search = Generator[np.ndarray, np.ndarray, Estimate | None]
 
 def scout(tail: Tail, start: np.ndarray, starts: np.ndarray, key: int, floor: float) -> Search:
     """Settles only a p-value that is ten thousand times below the `floor`, which needs no precision."""
-    if tail.smallest > floor or tail.goal < FAR_BEYOND**2:
-        return None
     ascent = Ascent(tail.guide, starts, start, key, 0, 1)
     ascent.climb(tail.goal if tail.is_exact else math.inf, 1e-4 * floor)
     if ascent.untied_share > 1e-2 * floor:
         return None
-    if not tail.is_exact:
-        sizes = yield ascent.top(SAMPLE)
-        if sizes.mean() + 4 * sizes.std() >= tail.threshold:
-            return None
+    if not tail.is_exact and not tail.is_out_of_reach((yield ascent.top(SAMPLE))):
+        return None
     return Estimate(floor, math.nan)
 
 
@@ -94,26 +102,37 @@ def search(
         p_value, variance = ascent.share * reached / effort.size, 1 / max(reached, 1) - 1 / effort.size
     else:
         sizes = yield from _approach(ascent, tail, effort, smallest / 2)
-        p_value, variance = yield from _descend(ascent, tail.threshold, sizes)
-        if variance > effort.tolerance and p_value * math.exp(min(3 * variance**0.5, 50)) > smallest:
-            return None
-        if variance == math.inf:
-            return None
+        p_value = variance = 0.0
+        if not tail.is_out_of_reach(sizes):
+            p_value, variance = yield from _descend(ascent, tail.threshold, sizes)
+            is_rough = variance > effort.tolerance * max(ascent.variance, 15 / effort.size)
+            if variance == math.inf or (is_rough and p_value * math.exp(3 * variance**0.5) > smallest):
+                return None
     if not p_value and ascent.untied_share > 4 * smallest:  # a summit, from which no swap leads higher
-        return Estimate(ascent.untied_share, math.nan)
-    if max(p_value, tail.smallest) <= floor:
+        return None
+    return as_estimate(p_value, ascent.variance + variance, tail, floor)
+
+
+def as_estimate(p_value: float, variance: float, tail: Tail, floor: float) -> Estimate:
+    """`variance` is that of log p. The error is rounded, so that all back ends give the same."""
+    if (p_value := max(p_value, tail.smallest)) <= floor:
         return Estimate(floor, math.nan)
-    return Estimate(max(p_value, smallest), round(math.sqrt(ascent.variance + variance) / math.log(10), 3))
+    variance *= OUTLIER_INFLATION if tail.has_outliers else 1
+    return Estimate(p_value, round(math.sqrt(variance) / math.log(10), 3))
 
 
 def _approach(
     ascent: Ascent, tail: Tail, effort: Effort, least_share: float
 ) -> Generator[np.ndarray, np.ndarray, np.ndarray]:
     """Climb until the statistic often reaches its threshold, and return its last sample."""
-    can_climb = ascent.climb(tail.goal * 0.7 * (EFFORTS[0].size / effort.size) ** 0.5, least_share)
+    can_climb = ascent.climb(tail.goal * 0.7 * (USUAL.size / effort.size) ** 0.5, least_share)
     while True:
         sizes = yield ascent.top(effort.n_sampled)
-        if not can_climb or ascent.share < least_share or np.mean(sizes >= tail.threshold) > 0.35:
+        if (
+            not can_climb
+            or ascent.share < least_share
+            or np.count_nonzero(sizes >= tail.threshold) > 0.35 * len(sizes)
+        ):
             return sizes
         goal = tail.threshold**2 * ascent.heights[: len(sizes)].sum() / max(sizes @ sizes, 1e-300)
         can_climb = ascent.climb(goal, max(least_share, ascent.share / 2**LEVELS_BETWEEN_LOOKS))
@@ -128,13 +147,15 @@ def _descend(
     while True:
         reached = np.count_nonzero(sizes >= threshold) / len(sizes)
         # A level where none reached the threshold may still hide much, since each weighs twice the last.
-        likely = max(reached, float(ndtr((sizes.mean() - threshold) / max(sizes.std(), 1e-300))))
+        mean = float(sizes.sum()) / len(sizes)
+        spread = math.sqrt(max(float(sizes @ sizes) / len(sizes) - mean**2, 1e-12 * mean**2, 1e-300))
+        likely = max(reached, math.erfc((threshold - mean) / spread / math.sqrt(2)) / 2)
         p_value, expected = p_value + mass * reached, expected + mass * likely
         variance += mass**2 * likely * (1 - likely) / len(sizes)
         is_far_below = not reached and level < ascent.n_levels and mass * likely <= 0.02 * expected
         if is_far_below or level == 0:
-            return p_value, variance / p_value**2 if p_value else 0.0
+            return p_value, variance / p_value**2 if p_value else math.inf
         if (level := level - 1) < ascent.n_levels - DEPTH:
-            return expected, math.inf if p_value else 0.0
+            return p_value, math.inf
         orders, mass = ascent.left_at(level)
         sizes = yield orders

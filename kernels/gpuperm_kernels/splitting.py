@@ -26,6 +26,9 @@ CORRELATION, ACCEPTED = 0.2, 6.0
 
 MOST_MOVES = 1500.0
 
+REPEATS = math.pi
+"""A value is picked once more for each 1 / π of its square: irrational, so that rounding tips no count."""
+
 _STRIDE = np.uint64(0x9E3779B97F4A7C15)
 _BITS, _MASK = np.uint64(21), np.uint64((1 << 21) - 1)
 
@@ -62,27 +65,46 @@ class Population(NamedTuple):
     state: np.ndarray
 
 
-SHARE, VARIANCE, LEVEL, N_LEVELS, N_TIED, MOVES, N_MOVABLE = range(7)
+SHARE, VARIANCE, LEVEL, N_LEVELS, N_TIED, MOVES, N_MIXING = range(7)
 """The entries of a population's `state`. The variance is that of the logarithm of the share."""
 
 
-def list_swaps(values: np.ndarray, stratum_starts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The samples by stratum with equal values side by side; and the swaps that change something.
+@entry_point
+def list_swaps(
+    values: np.ndarray, by_value: np.ndarray, stratum_starts: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, float]:
+    """The samples by stratum with equal values side by side; the swaps; and how many of them mix all.
 
-    Each row of the latter has a place in that order, its stratum's start, its number of partners, and the
+    Each row of the swaps has a place in that order, its stratum's start, its number of partners, and the
     start and length of its tie. Ties are ordered as they first appear, so signs and units do not matter.
+    Far values matter most to the statistic, so their rows are repeated.
     """
-    by_value, places = np.lexsort((values, stratum_starts)), np.arange(len(values))
-    ordered, is_new = values[by_value], places == stratum_starts
-    is_new[1:] |= ordered[1:] != ordered[:-1]
-    firsts = np.empty_like(places)
-    firsts[by_value] = by_value[is_new][is_new.cumsum() - 1]
-    ranked = firsts.argsort(kind="stable")
-    firsts = firsts[ranked]
-    lengths = np.bincount(firsts)[firsts]
-    partners = np.bincount(stratum_starts)[stratum_starts] - lengths
-    swaps = np.array([places, stratum_starts, partners, firsts.searchsorted(firsts), lengths], np.uint32)
-    return ranked, np.ascontiguousarray(swaps.T[partners > 0])
+    size, typical = len(values), 0.0
+    books = np.zeros((5, size), np.int64)
+    firsts, lengths, stratum_sizes, latest, tie_starts = books[0], books[1], books[2], books[3], books[4]
+    for sample in by_value:
+        start = stratum_starts[sample]
+        is_tied = stratum_sizes[start] > 0 and values[latest[start]] == values[sample]
+        firsts[sample] = firsts[latest[start]] if is_tied else sample
+        latest[start] = sample
+        lengths[firsts[sample]] += 1
+        stratum_sizes[start] += 1
+        typical += values[sample] ** 2 / size
+    for sample in range(1, size):
+        tie_starts[sample] = tie_starts[sample - 1] + lengths[sample - 1]
+    ranked, n_placed = np.zeros(size, np.int64), np.zeros(size, np.int64)
+    swaps, n_rows, steps = np.empty((5 * size, 5), np.uint32), 0, 0.0
+    for sample in range(size):
+        first, start, square = firsts[sample], stratum_starts[sample], values[sample] ** 2 / typical
+        place, partners = tie_starts[first] + n_placed[first], stratum_sizes[start] - lengths[first]
+        ranked[place] = sample
+        n_placed[first] += 1
+        for _ in range((1 + int(min(REPEATS * square, size / 4))) * (partners > 0)):
+            row = swaps[n_rows]
+            row[0], row[1], row[2], row[3], row[4] = place, start, partners, tie_starts[first], lengths[first]
+            steps += (1 + square) * stratum_sizes[start] / partners
+            n_rows += 1
+    return ranked, swaps[:n_rows], 2 * size * n_rows / max(steps, 1.0)
 
 
 @step
@@ -108,6 +130,12 @@ def settle(guide: Guide, population: Population, key: np.uint64) -> None:
         population.heights[k] = _height(slope, variance, scramble(key - np.uint64(k + 1) * _STRIDE))
 
 
+@step
+def _copy(target: np.ndarray, source: np.ndarray) -> None:
+    for place in range(len(target)):  # Numba's own assignment of slices is several times slower
+        target[place] = source[place]
+
+
 @entry_point
 def climb(
     guide: Guide,
@@ -120,7 +148,7 @@ def climb(
     """Climb a level, and on until half reach `goal` or the share is that low. False at the summit."""
     weights, values, form = guide.weights, guide.values, guide.form
     places, sums, images, heights, parents, samples, masses, state = population
-    size, n_samples = places.shape
+    size = len(places)
     kept, replaced = np.empty(size, np.int64), np.empty(size, np.int64)
     first_level = state[N_LEVELS]
     while True:
@@ -142,8 +170,7 @@ def climb(
         ring = int(state[N_LEVELS]) % len(masses)
         masses[ring] = state[SHARE] * n_replaced / size
         for one in range(samples.shape[1]):
-            for value in range(n_samples):
-                samples[ring, one, value] = places[replaced[one], value]
+            _copy(samples[ring, one], places[replaced[one]])
         state[SHARE] *= n_kept / size
         state[VARIANCE] += n_replaced / n_kept / size * (1 + correlation) / (1.1 - correlation)
         state[LEVEL], state[N_TIED] = level, (state[N_TIED] + 1) * is_tied
@@ -151,14 +178,13 @@ def climb(
 
         counter = scramble(key + np.uint64(state[N_LEVELS]) * _STRIDE)
         # The first levels are wide, and with many samples it takes many swaps to cross them.
-        n_moves = int(max(state[MOVES], 2 * state[N_MOVABLE] / (2 + state[N_LEVELS])))
+        n_moves = int(max(state[MOVES], 1.5 * state[N_MIXING] / (2 + state[N_LEVELS])))
         n_accepted, turn = 0, np.int64(counter & _MASK)
         for copy in range(n_replaced):
             k, parent = np.uint64(replaced[copy]), np.uint64(kept[(turn + copy) % n_kept])
-            for value in range(n_samples):
-                places[k, value] = places[parent, value]
-            for place in range(images.shape[1]):
-                images[k, place] = images[parent, place]
+            _copy(places[k], places[parent])
+            if len(form):
+                _copy(images[k], images[parent])
             slope, squares, cross = sums[parent, 0], sums[parent, 1], sums[parent, 2]
             parents[k] = height = heights[parent]
             for _ in range(n_moves):
@@ -214,13 +240,13 @@ class Ascent:
         n_sampled: int,
         depth: int,
     ) -> None:
-        self.ranked, self.swaps = list_swaps(guide.values[:, 0], stratum_starts)
+        values = guide.values[:, 0].copy()
+        self.ranked, self.swaps, n_mixing = list_swaps(values, values.argsort(kind="stable"), stratum_starts)
         self.guide, self.key = guide._replace(values=guide.values[self.ranked]), np.uint64(key)
         (size, n_samples), places = start.shape, start.astype(np.uint32)
         images = np.empty((size, 0))
         if len(guide.form):
-            images = guide.values[:, 0].take(as_orders(places, self.ranked)) @ guide.form
-        n_movable = np.sum(self.swaps[:, 2] / (self.swaps[:, 2] + self.swaps[:, 4]))
+            images = values.take(as_orders(places, self.ranked)) @ guide.form
         self.population = Population(
             places=places,
             sums=np.empty((size, 3)),
@@ -229,7 +255,7 @@ class Ascent:
             parents=np.zeros(size),
             samples=np.empty((depth, n_sampled, n_samples), np.uint32),
             masses=np.empty(depth),
-            state=np.array([1.0, 0, 0, 0, 0, 2 * ACCEPTED, n_movable]),
+            state=np.array([1.0, 0, 0, 0, 0, 2 * ACCEPTED, n_mixing]),
         )
         settle(self.guide, self.population, self.key)
 
