@@ -21,7 +21,6 @@ if TYPE_CHECKING:
     from gpuperm.tables import Table
 
 _MOST_SHOWN = 10
-_HEADER = b"sample,prediction,outlier,"
 _testing, _writing = partial(in_panel, "Test set"), partial(in_panel, "Run")
 
 
@@ -50,6 +49,7 @@ def predict(
     """Predict new samples, as measured, with the model that a run stored."""
     from gpuperm.cli.destinations import files_read
     from gpuperm.cli.new_samples import predict_table, read_new
+    from gpuperm.output.single_file import write_file
     from gpuperm.output.spreadsheet import to_csv
     from gpuperm.prediction.predictor import outliers_in_words
     from gpuperm.prediction.storage import load_predictor
@@ -71,7 +71,7 @@ def predict(
     )
     say(_columns_in_words(predictor), outliers_in_words(predictions))
     if out is not None:
-        _write(out, to_csv(predictions.reset_index()))
+        write_file(out, to_csv(predictions.reset_index()))
         say(f"The predictions of all {counted(len(predictions), 'sample')} are in {out}.")
 
 
@@ -87,38 +87,20 @@ def _columns_in_words(predictor: "Predictor") -> str:
 
 
 def _check_file(out: Path, overwrite: bool, run: Path, inputs: list[str]) -> None:
-    """As in a run's folder, only what gpuperm wrote is ever replaced."""
     from gpuperm.output.folder import RESERVED, is_same_file
+    from gpuperm.output.single_file import check_file
 
-    if out.is_dir() or not out.parent.is_dir():
-        raise ValueError(
-            f"Cannot write {out}. Name a file in a folder that exists, as in --out predicted.csv."
-        )
-    if any(is_same_file(out, file) for file in inputs) or (
-        is_same_file(out.parent, run) and out.name in RESERVED
-    ):
+    is_of_the_run = is_same_file(out.parent, run) and out.name.casefold() in RESERVED
+    if is_of_the_run or any(is_same_file(out, file) for file in inputs):
         raise ValueError(f"{out} is a file that this command reads, or one of the run's. Name another.")
-    if out.exists():
-        with out.open("rb") as file:
-            if not file.read(64).removeprefix(b"\xef\xbb\xbf").startswith(_HEADER):
-                raise ValueError(
-                    f"{out} does not hold predictions, and is never replaced. Name another file."
-                )
-        if not overwrite:
-            raise ValueError(f"{out} already holds predictions. Name another file, or add --overwrite.")
+    check_file(out, overwrite, "predictions", _holds_predictions)
 
 
-def _write(out: Path, content: bytes) -> None:
-    from gpuperm.output.staging import NEW, staging_in
-
-    try:
-        with staging_in(out.parent) as staging:
-            (staging / NEW / out.name).write_bytes(content)
-            (staging / NEW / out.name).replace(out)
-    except OSError as error:
-        raise ValueError(
-            f"Could not write {out} ({error.strerror}). Close it, or name another file."
-        ) from error
+def _holds_predictions(path: Path) -> bool:
+    """As gpuperm wrote them: a column that the user has added makes the file the user's."""
+    with path.open("rb") as file:
+        header = file.readline(1 << 20).removeprefix(b"\xef\xbb\xbf")
+    return header.startswith(b"sample,prediction,outlier,") and header.endswith(b",n_missing\r\n")
 
 
 def with_test_set(study: "Study", held_out: HeldOut, tests_model: bool = True) -> "Study":
@@ -150,7 +132,7 @@ def prediction_part(study: "Study", verdict: "ModelResult | None", folder: Path 
     if verdict is None or (folder is None and study.test is None):
         return Part()
     from gpuperm.cli.new_samples import remembered
-    from gpuperm.prediction import storage
+    from gpuperm.prediction import packing
     from gpuperm.prediction.fitting import fit_predictor
 
     heading("New samples")
@@ -175,7 +157,7 @@ def prediction_part(study: "Study", verdict: "ModelResult | None", folder: Path 
         "sentences": [*found, usage, *predictor.notes],
         "confusion": evaluation and evaluation.confusion,
     }
-    part = Part(files={storage.FILE: storage.pack(predictor)}, template="prediction.html", context=context)
+    part = Part(files={packing.FILE: packing.pack(predictor)}, template="prediction.html", context=context)
     return part if evaluation is None else _with_evaluation(part, evaluation)
 
 

@@ -60,7 +60,7 @@ def fit_predictor(prepared: Prepared, y: Any, verdict: ModelResult, *, groups: A
         description=f"{settings['model']['name']} with {components}",
         preparation=prepared.preparation,
         model=model,
-        errors=np.sqrt(np.square(verdict.cv_predictions - verdict.y).mean(axis=0)),
+        errors=_errors(verdict),
         alpha=settings["alpha"],
         boundaries=_boundaries(verdict),
         t2_limit=model.plane.hotelling_t2_limit(FLAG_LEVEL, new_samples=True),
@@ -125,6 +125,13 @@ def _held_out_squares(estimator: Any, X: np.ndarray, dataset: Dataset, whole: Li
         units = np.divide(whole.factors, model.factors, out=np.zeros(X.shape[1]), where=model.factors > 0)
         squares[is_held] = np.square(left) @ np.square(units)
     return squares
+
+
+def _errors(verdict: ModelResult) -> np.ndarray:
+    """A result has the RMSECV of all repeats for a single number; for others, the first's predictions."""
+    if len(verdict.responses) == 1 and not verdict.classes:
+        return np.array([verdict.rmsecv])
+    return np.sqrt(np.square(verdict.cv_predictions - verdict.y).mean(axis=0))
 
 
 def _boundaries(verdict: ModelResult) -> np.ndarray:

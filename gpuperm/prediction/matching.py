@@ -18,6 +18,8 @@ def places_of(features: np.ndarray, needed: np.ndarray, columns: pd.Index) -> np
     names = columns.map(str)
     if names.equals(pd.Index(features)):
         return np.arange(len(features))
+    if names.equals(pd.Index([f"x{place}" for place in range(len(features))])):  # a file without names
+        return np.arange(len(features))
     if len(twice := names[names.duplicated() & names.isin(features)]):
         raise ValueError(f"The new samples have more than one feature named {some(twice.unique())}.")
     places = pd.Series(np.arange(len(names)), names)[~names.duplicated()].reindex(features, fill_value=-1)

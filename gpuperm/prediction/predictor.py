@@ -2,6 +2,8 @@
 
 import warnings
 from dataclasses import dataclass, field
+from os import PathLike
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,6 +17,7 @@ from gpuperm.estimators.distances import residual_squares
 from gpuperm.estimators.strangers import FAR, are_far
 from gpuperm.prediction.linear import LinearModel
 from gpuperm.prediction.matching import places_of
+from gpuperm.prediction.packing import pack
 from gpuperm.wording import counted, in_words, printable, some
 
 
@@ -96,6 +99,15 @@ class Predictor:
         columns |= {"t2": t2, "t2_limit": self.t2_limit, "dmodx": dmodx, "dmodx_limit": self.dmodx_limit}
         return pd.DataFrame(columns | {"n_missing": n_missing}, measured.index.rename("sample"))
 
+    def save(self, file: str | PathLike[str]) -> None:
+        """To a new file, which ``gpuperm.load(file, "predictor")`` and ``gpuperm predict`` open."""
+        content = pack(self)
+        try:
+            with Path(file).expanduser().open("xb") as opened:
+                opened.write(content)
+        except OSError as error:
+            raise ValueError(f"Could not write {file} ({error.strerror}). Name a new file.") from error
+
     def matched(self, X: Any) -> pd.DataFrame:
         """X with the training table's columns, in their order."""
         if looks_prepared(X):
@@ -147,7 +159,7 @@ def outliers_in_words(table: pd.DataFrame) -> str:
     """Of what `Predictor.to_frame` gave."""
     names = table.index[table["outlier"]]
     if not len(names):
-        return "None of them is an outlier."
+        return "No sample is an outlier."
     return (
         f"{counted(len(names), 'outlier')} of {len(table):,}: {some(names)}. An outlier is unlike the "
         "training samples, so its prediction and interval cannot be trusted."

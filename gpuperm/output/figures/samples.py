@@ -53,7 +53,7 @@ def pca(check: "SampleCheck", colourings: Sequence[pd.Series]) -> Figure:
         axes.set(title=f"By {short(colouring.name, 20)}", xlabel=f"PC 1 ({shares[0]:.0%})")
         if 0 < len(keys) <= MOST_KEYS + 1:
             names, handles = zip(*keys, strict=True)
-            columns = max(1, min(4, 18 // max(map(len, names))))
+            columns = len(names) if sum(len(name) + 4 for name in names) <= 30 else 2
             look: dict[str, Any] = {"loc": "upper center", "bbox_to_anchor": (0.5, -0.2), "ncols": columns}
             axes.legend(handles, names, handlelength=0.8, columnspacing=0.8, **look)
     grid[0].set_ylabel(f"PC 2 ({shares[1]:.0%})")
