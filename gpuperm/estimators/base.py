@@ -112,7 +112,7 @@ class LatentModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Preprocessi
 
     def _fitted_responses(self, X: Any) -> np.ndarray:
         scaled = self._scaled(X)  # centring first keeps the digits that a large intercept would cancel
-        warn_of_strangers(X, scaled, self._feature_squares, len(self.x_scores_), self._was_prepared)
+        warn_of_strangers(X, scaled, self._fit.factors, self._feature_squares, self.r2x_, self._was_prepared)
         return scaled @ self.beta_b_.T + self.y_mean_
 
     def transform(self, X: Any) -> np.ndarray:

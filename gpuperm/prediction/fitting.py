@@ -64,7 +64,7 @@ def fit_predictor(prepared: Prepared, y: Any, verdict: ModelResult, *, groups: A
         alpha=settings["alpha"],
         boundaries=_boundaries(verdict),
         t2_limit=model.plane.hotelling_t2_limit(FLAG_LEVEL, new_samples=True),
-        dmodx_limit=distance_limit(distances, FLAG_LEVEL),
+        dmodx_limit=distance_limit(distances, FLAG_LEVEL, all_count=True),
         notes=tuple(notes),
     )
 

@@ -14,11 +14,12 @@ from gpuperm.data.dataset import with_names
 from gpuperm.data.history import looks_prepared
 from gpuperm.data.preparation import Preparation
 from gpuperm.estimators.distances import residual_squares
-from gpuperm.estimators.strangers import FAR, are_far
 from gpuperm.prediction.linear import LinearModel
 from gpuperm.prediction.matching import places_of
 from gpuperm.prediction.packing import pack
 from gpuperm.wording import counted, in_words, printable, some
+
+_ALL_ALIKE = " Were these measured on the same instrument and in the same units, and not prepared already?"
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
@@ -81,15 +82,12 @@ class Predictor:
                 stacklevel=2,
             )
         measured = self.matched(X)
-        prepared = self.preparation.apply(measured)
+        has_names = hasattr(self.preparation, "feature_names_in_")
+        prepared = self.preparation.apply(
+            measured if has_names else measured.set_axis(range(len(self.features)), axis=1)
+        )
         scaled = self.model.scaled(prepared.X.loc[:, prepared.usable].to_numpy(float))
-        plane, n_training = self.model.plane, len(self.model.scores)
-        if are_far(scaled, self.model.squares, n_training):
-            raise ValueError(
-                f"Most values of the new samples are more than {FAR:g} standard deviations from those of the "
-                "training samples, so predictions would mean nothing. Give them as the training table was: "
-                "from the same instrument, in the same units, and not yet prepared."
-            )
+        plane = self.model.plane
         t2, dmodx = plane.hotelling_t2(scaled), self.model.dmodx(residual_squares(scaled, plane.factors))
         n_missing = measured.loc[:, prepared.usable].isna().sum(axis=1).to_numpy()
         # Median fills would put a sample of nothing but gaps at the very centre.
@@ -163,4 +161,4 @@ def outliers_in_words(table: pd.DataFrame) -> str:
     return (
         f"{counted(len(names), 'outlier')} of {len(table):,}: {some(names)}. An outlier is unlike the "
         "training samples, so its prediction and interval cannot be trusted."
-    )
+    ) + _ALL_ALIKE * (2 * len(names) > len(table))

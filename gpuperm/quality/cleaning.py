@@ -35,7 +35,8 @@ class Cleaned:
         For `prepare` or the tests, which read from it why a feature was filtered out. Such a feature keeps
         its column, emptied.
     qcs
-        Each corrected by a fit that did not see it, as a study sample is.
+        Each corrected by a fit that did not see it, as a study sample is. A batch's first and last
+        are left out.
     features
         A row per feature, with its ``status``, and where the controls allow it ``qc_rsd_before`` and
         ``qc_rsd`` (in percent) and ``blank_ratio``.
@@ -76,9 +77,10 @@ def clean(table: "Table", *, max_rsd: float | None = None, min_blank_ratio: floa
     if len(blanks):
         columns["blank_ratio"] = _blank_ratios(X, blanks)
     if runs is not None and runs.declared and len(qcs):
-        columns["qc_rsd_before"], notes = rsd_of(qcs.to_numpy()), _failed_injection_note(runs)
         levels = median_of_observed(np.where(qcs > 0, qcs, np.nan), axis=0)
         X, qcs = corrected(X, runs, levels)
+        qcs, notes = qcs.loc[_between_others(runs)], _failed_injection_note(runs)
+        columns["qc_rsd_before"] = rsd_of(runs.qcs.loc[qcs.index].to_numpy())
     if len(qcs) >= FEWEST_FOR_AN_RSD:
         columns["qc_rsd"] = rsd_of(qcs.to_numpy())
     features = pd.DataFrame({"status": "usable", **columns}, X.columns)
@@ -134,6 +136,17 @@ def rsd_of(qcs: np.ndarray) -> np.ndarray:
     """In percent, of each column's positive values."""
     detected = pd.DataFrame(np.where(qcs > 0, qcs, np.nan))
     return (100 * detected.std() / detected.mean()).where(detected.count() >= FEWEST_FOR_AN_RSD).to_numpy()
+
+
+def _between_others(runs: "Injections") -> pd.Index:
+    """The QCs that lie between others, as samples do. Holding out the rest would test extrapolation."""
+    names = runs.qcs.index
+    if runs.order is None or "order" not in runs.declared:
+        return names
+    times = runs.order[names]
+    first, last = (times.groupby(_batches(runs, names)).transform(end) for end in ("min", "max"))
+    inner = names[(first < times) & (times < last)]
+    return inner if len(inner) >= FEWEST_FOR_AN_RSD else names
 
 
 def _blank_ratios(X: pd.DataFrame, blanks: pd.DataFrame) -> np.ndarray:

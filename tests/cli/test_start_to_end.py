@@ -38,7 +38,7 @@ def corn(run):
     return table
 
 
-def test_one_command_checks_a_clinical_export_and_another_predicts_a_later_batch(run):
+def test_one_command_checks_a_clinical_export_and_another_predicts_a_later_batch(run, undrawn):
     lcms().write("peaks.csv", "runs.csv")
     printed = run(manual("preparation")[0] + QUICKLY + " --model-permutations 99")
     report, checks = Path("study/report.html").read_text("utf-8"), pd.read_csv("study/sample_checks.csv")
@@ -59,7 +59,7 @@ def test_one_command_checks_a_clinical_export_and_another_predicts_a_later_batch
     predicted = pd.read_csv("later-out.csv", index_col="sample")
     assert (predicted["prediction"] == later.sheet["group"][predicted.index]).mean() > 0.9
     assert predicted["outlier"].sum() <= 2
-    assert "but these were not" in run("predict study later.csv")
+    assert "but these were not" in run("predict study later.csv --ignore N_wash1.mzML")
     pd.read_csv("later.csv").assign(**{"row ID": range(200, 0, -1)}).to_csv("renumbered.csv", index=False)
     assert "has shifted" in run("predict study renumbered.csv", status=2)
 

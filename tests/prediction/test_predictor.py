@@ -27,7 +27,7 @@ def fitted(model, y=Y["protein"], steps=None, design=None, X=X, **options):
 
 @pytest.fixture(scope="module")
 def predictor():
-    return fitted(PLS(4))
+    return fitted(PLS(6))
 
 
 @pytest.mark.parametrize(
@@ -95,7 +95,6 @@ def test_a_contaminated_sample_is_flagged(predictor):
         (NEW.to_numpy()[:, 1:], "120 features"),
         (pd.concat([NEW, NEW["1100"]], axis=1), "more than one feature named '1100'"),
         (prepare(NEW, snv=True).X, "prepared already"),
-        (-NEW, "standard deviations"),
     ],
     ids=lambda value: value[:20] if isinstance(value, str) else "",
 )
@@ -115,10 +114,16 @@ def test_an_estimator_of_prepared_spectra_warns_of_raw_ones(steps):
         model.predict(prepared.X.iloc[:1])
 
 
-def test_raw_arrays_are_noticed_too():
-    model = PLS(4).fit(Preparation(snv=True).fit_transform(X), Y["protein"])
+def test_samples_in_other_units_are_all_outliers():
+    with pytest.warns(UserWarning, match="400 outliers of 400.*same units"):
+        fitted(PLS(6), steps={}).predict(100 * NEW)
+
+
+@pytest.mark.parametrize("steps", [{"snv": True}, {"msc": True}, {"derivative": 1}, {"log": True}], ids=str)
+def test_raw_arrays_are_noticed_too(steps):
+    model = PLS(4).fit(Preparation(**steps).fit_transform(100 * X), Y["protein"])
     with pytest.warns(UserWarning, match="mean nothing"):
-        model.predict(NEW.to_numpy()[:1])
+        model.predict(100 * NEW.to_numpy())
 
 
 @pytest.mark.parametrize(
@@ -131,17 +136,18 @@ def test_raw_arrays_are_noticed_too():
     ids=lambda design: next(iter(design)),
 )
 def test_after_an_adjusted_test_the_features_alone_predict(predictor, design):
-    adjusted = fitted(PLS(4), design=design)
+    adjusted = fitted(PLS(6), design=design)
     assert_allclose(adjusted.predict(NEW), predictor.predict(NEW))
     assert_allclose(adjusted.errors, predictor.errors, rtol=0.2)
     assert "uses the features alone" in repr(adjusted)
 
 
 def test_the_boundary_does_not_favour_the_larger_class():
-    rng, y = np.random.default_rng(0), np.tile(["common"] * 9 + ["rare"], 110)
-    values = rng.normal(size=(1100, 10)) + 0.5 * (y == "rare")[:, None]
-    predicted = fitted(PLSDA(1), y[:100], {}, X=values[:100]).predict(values[100:])
-    assert min(np.mean(predicted[y[100:] == name] == name) for name in ("common", "rare")) > 0.55
+    rng, y, found = np.random.default_rng(0), np.tile(["common"] * 9 + ["rare"], 60), []
+    for values in rng.normal(size=(6, 600, 10)) + 0.5 * (y == "rare")[:, None]:
+        predicted = fitted(PLSDA(1), y[:100], {}, X=values[:100]).predict(values[100:])
+        found.append([np.mean(predicted[y[100:] == name] == name) for name in ("common", "rare")])
+    assert np.mean(found, axis=0).min() > 0.55  # a boundary at 0.5 finds about a tenth of the rare class
 
 
 def rewritten(content, **changes):

@@ -96,7 +96,7 @@ def without(study, unwanted):
 def test_too_few_controls_name_the_cause(read):
     study = lcms()
     names, kinds = study.sheet.index, study.sheet["type"].to_numpy()
-    with pytest.raises(ValueError, match="too few QCs.*needs 4, but batch 2 has 3"):
+    with pytest.raises(ValueError, match=r"too few QCs.*needs 4, but batch 2 has 3"):
         clean(read(without(study, names.str.contains(r"mix2_(?:0|4|8|12)\.")), order="order"))
     bare = read(without(study, kinds != "Sample"), order="order")
     assert "No pooled QCs were found, so drift was not corrected" in repr(clean(bare))

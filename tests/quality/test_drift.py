@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.interpolate import make_smoothing_spline
 
-from gpuperm.quality.drift import PENALTIES, fit_drift
+from gpuperm.quality.drift import END_WEIGHT, PENALTIES, fit_drift
 
 
 def candidates(times, values):
@@ -25,7 +25,7 @@ def textbook(times, values):
         [curve(times[i]) - values[i] for curve in candidates(np.delete(times, i), np.delete(values, i))]
         for i in range(len(times))
     ]
-    return list(candidates(times, values))[np.square(errors).sum(axis=0).argmin()]
+    return list(candidates(times, values))[(np.where(times % 1, 1, END_WEIGHT) @ np.square(errors)).argmin()]
 
 
 def test_curves_and_held_out_errors_are_those_of_refitting_scipys_splines():
@@ -37,9 +37,9 @@ def test_curves_and_held_out_errors_are_those_of_refitting_scipys_splines():
     for values, curve, held_out in zip(qcs.T, drift.curves.T, drift.held_out.T, strict=True):
         seen = ~np.isnan(values)
         t, v = knots[seen], values[seen]
-        assert_allclose(curve, textbook(t, v)(np.clip(times, t[0], t[-1])), atol=1e-5)
+        assert_allclose(curve, textbook(t, v)(np.clip(times, t[0], t[-1])), atol=1e-7)
         errors = [v[i] - textbook(np.delete(t, i), np.delete(v, i))(t[i]) for i in range(len(t))]
-        assert_allclose(held_out[seen], errors, atol=1e-5)
+        assert_allclose(held_out[seen], errors, atol=1e-7)
         assert np.isnan(held_out[~seen]).all()
 
 
