@@ -72,9 +72,10 @@ class Analysis:
         inputs: Collection[str] = (),
         sets: SetResult | None = None,
     ) -> None:
-        folder = self.output.out
+        folder, result = self.output.out, features or model or sets
+        classes = () if result is None else result.classes
         parts = [
-            samples_part(self.study, self.model, bool(folder)),
+            samples_part(self.study, self.model, classes, bool(folder)),
             prediction_part(self.study, model, folder),
         ]
         if folder is None:

@@ -39,7 +39,7 @@ def read_test_set(reading: Reading, training: Table, needed: np.ndarray) -> Tabl
     """`reading` is the training table's, with the test set's files. Samples in both sets are refused."""
     typed = given(reading)
     optional = {name: typed[name] for name in (*_MEANING, *_LAYOUT, *_DRIFT) if name in typed}
-    # The design and what was ignored belong to the training samples, and a prediction needs neither.
+    # A prediction needs no design, and what was ignored or included may not be in this table.
     dropped: Given = dict.fromkeys(
         [*optional, "blocks", "groups", "covariates", "ignore", "include", "blank"]
     )
@@ -85,7 +85,7 @@ def _read(
     # A few samples give the reader too little to tell measurements from metadata. The model knows them.
     everything = {"include": [*(reading.include or []), "metadata"]}
     layouts = [inherited(_LAYOUT), {}, {"samples_in": reading.samples_in or "columns"}]
-    extras = [{}, everything, *[{"ignore": ignore}] * bool(ignore)]
+    extras = [*[{"ignore": ignore}] * bool(ignore), {}, everything]
     drift, meaning, tried, errors = inherited(_DRIFT), inherited(_MEANING), [], []
     for of_drift, layout, extra in product([drift, {}], layouts, extras):
         if (attempt := meaning | of_drift | layout | extra) not in tried:

@@ -144,9 +144,10 @@ def prediction_part(study: "Study", verdict: "ModelResult | None", folder: Path 
     of_reading = {} if study.reading is None else remembered(study.reading, study.table)
     predictor = replace(predictor, qc_levels=study.cleaned.levels, **of_reading)
     evaluation, found = (None, []) if study.test is None else _test(predictor, study.test, study.table)
-    say(*found, *predictor.notes)
+    say(*found[:1])
     if evaluation is not None and evaluation.confusion is not None:
         show_table(["true \\ predicted", *evaluation.confusion], evaluation.confusion.itertuples())
+    say(*found[1:], *predictor.notes)
     if folder is None:
         return Part()
     say(f"To predict others: gpuperm predict {folder} TABLE --out FILE")

@@ -1,5 +1,6 @@
 """The options of quality control, and the check of the samples that every run reports."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any
@@ -60,7 +61,7 @@ def for_the_reader(typed: Given) -> Given:
     return {name: typed[name] for name in typed.keys() - {"max_rsd", "min_blank_ratio"}} | rules
 
 
-def samples_part(study: "Study", model: Given, is_saved: bool) -> "Part":
+def samples_part(study: "Study", model: Given, classes: Sequence[str], is_saved: bool) -> "Part":
     """Check the samples and say what was found. `model` holds the model's options that were typed."""
     from gpuperm.output.part import Part
     from gpuperm.quality.outliers import check_samples
@@ -83,7 +84,7 @@ def samples_part(study: "Study", model: Given, is_saved: bool) -> "Part":
     outliers = check.table.rename(index=str).loc[check.outliers[:_MOST_LISTED]]
     return Part(
         files=files,
-        figures=_figures(study, check),
+        figures=_figures(study, check, classes),
         template="samples.html",
         context={
             "check": check,
@@ -111,7 +112,7 @@ def _finding(check: "SampleCheck") -> str:
     )
 
 
-def _figures(study: "Study", check: "SampleCheck") -> dict[str, Any]:
+def _figures(study: "Study", check: "SampleCheck", classes: Sequence[str]) -> dict[str, Any]:
     import pandas as pd
 
     from gpuperm.output.figures import samples
@@ -120,7 +121,10 @@ def _figures(study: "Study", check: "SampleCheck") -> dict[str, Any]:
     table, runs = study.table, study.table.injections
     batch, order = (None, None) if runs is None else (runs.batch, runs.order)
     batch, order = (_of_samples(column, table.X.index) for column in (batch, order))
-    colourings = [pd.DataFrame(table.y).iloc[:, 0], *(one for one in (batch, order) if one is not None)]
+    response = pd.DataFrame(table.y).iloc[:, 0]
+    if set(response.map(str)) == set(classes):  # in the result's order, which gives them its colours
+        response = response.astype(str).astype(pd.CategoricalDtype(classes))
+    colourings = [response, *(one for one in (batch, order) if one is not None)]
     with house_style():
         return {"pca": samples.pca(check, colourings), "outliers": samples.outliers(check, order)}
 

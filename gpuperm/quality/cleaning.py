@@ -93,18 +93,18 @@ def clean(table: "Table", *, max_rsd: float | None = None, min_blank_ratio: floa
         is_out = features["blank_ratio"] < min_blank_ratio
         features.loc[is_out, "status"] = "in_blanks"
         steps.append(
-            f"Features whose mean was less than {min_blank_ratio:g} times that of the "
-            f"{counted(len(blanks), 'blank')} ({is_out.sum():,}) were filtered out."
+            f"The blank filter took out {counted(is_out.sum(), 'feature')} with a mean under "
+            f"{min_blank_ratio:g} times that of the {counted(len(blanks), 'blank')}."
         )
     if max_rsd is not None:
         percent = max_rsd if max_rsd > 1 else 100 * max_rsd
         is_out = (features["qc_rsd"] > percent) & (features["status"] == "usable")
         features.loc[is_out, "status"] = "unstable_in_qcs"
         steps.append(
-            f"Features with an RSD above {percent:g}% in the QCs ({is_out.sum():,}) were filtered out."
+            f"The QC filter took out {counted(is_out.sum(), 'feature')} with an RSD above {percent:g}%."
         )
         if n_unjudged := (features["qc_rsd"].isna() & (features["status"] == "usable")).sum():
-            notes.append(f"Features detected in too few QCs to have an RSD ({n_unjudged:,}) were kept.")
+            notes.append(f"{counted(n_unjudged, 'feature')} had too few QC values for an RSD, and stayed in.")
     notes += _filter_advice(features, max_rsd, min_blank_ratio)
     X = _without_filtered(X, features["status"].to_numpy(str))
     return Cleaned(X=X, qcs=qcs, features=features, levels=levels, steps=tuple(steps), notes=tuple(notes))
@@ -240,14 +240,14 @@ def _filter_advice(features: pd.DataFrame, max_rsd: float | None, min_blank_rati
     if min_blank_ratio is None and "blank_ratio" in kept:
         count = (kept["blank_ratio"] < USUAL_BLANK_RATIO).sum()
         notes += [
-            f"Features less than {USUAL_BLANK_RATIO} times as high as in the blanks ({count:,}) were kept. "
-            f"To filter them out, add --min-blank-ratio {USUAL_BLANK_RATIO}."
+            f"{counted(count, 'feature')} had a mean under {USUAL_BLANK_RATIO} times that of the blanks. "
+            f"To filter such features out, add --min-blank-ratio {USUAL_BLANK_RATIO}."
         ] * bool(count)
     if max_rsd is None and "qc_rsd" in kept:
         count = (kept["qc_rsd"] > USUAL_RSD).sum()
         notes += [
-            f"Features with an RSD above {USUAL_RSD}% in the QCs ({count:,}) were kept. "
-            f"To filter them out, add --max-rsd {USUAL_RSD}."
+            f"{counted(count, 'feature')} had an RSD above {USUAL_RSD}% in the QCs. "
+            f"To filter such features out, add --max-rsd {USUAL_RSD}."
         ] * bool(count)
     return notes
 

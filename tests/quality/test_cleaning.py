@@ -45,7 +45,7 @@ def test_nothing_changes_unasked_and_the_notes_give_the_options(read):
     table = read(lcms())
     cleaned = clean(table)
     assert cleaned.X is table.X
-    for advice in ("--order order", f"({N_BACKGROUND}) were kept", "--min-blank-ratio 3", "--max-rsd 30"):
+    for advice in ("--order order", f"{N_BACKGROUND} features had", "--min-blank-ratio 3", "--max-rsd 30"):
         assert advice in repr(cleaned)
 
 
