@@ -94,7 +94,7 @@ def _read(
                 table = read(replace(reading, **attempt))
                 places_of(features, needed, table.X.columns)
             except ValueError as error:
-                errors.append((not layout and not of_drift, error))
+                errors.append((not (of_drift or layout or extra), error))
             else:
                 return table
     # What went wrong with the typed options alone says most.
