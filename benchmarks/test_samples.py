@@ -13,7 +13,7 @@ from gpuperm.tables import Table
 from gpuperm.tables.injections import Injections
 from tests.simulated_studies import lcms
 
-SIZES = {"small": (36, 200, 3)} | ({} if QUICK else {"large": (160, 10_000, 4)})
+SIZES = {"small": (36, 200, 3)} | ({} if QUICK else {"large": (160, 5_000, 4)})
 """Subjects, features and batches. A batch has a QC for every four samples."""
 
 PEER_FEATURES = 10
