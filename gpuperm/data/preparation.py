@@ -330,7 +330,9 @@ def _as_frame(X: pd.DataFrame | ArrayLike) -> pd.DataFrame:
     if np.ndim(X) != 2 or 0 in np.shape(X):
         raise ValueError(f"X has the shape {np.shape(X)}. Give a matrix of samples x features.")
     X = with_names(X)
-    frame = X if isinstance(X, pd.DataFrame) else pd.DataFrame(X).rename(columns="x{}".format)
+    frame = X if isinstance(X, pd.DataFrame) else pd.DataFrame(X)
+    if frame is not X:
+        frame.columns = pd.Index([f"x{place}" for place in range(frame.shape[1])])
     for dtype in frame.dtypes.unique():
         if dtype.kind not in "biuf":
             name = frame.columns[np.argmax(frame.dtypes == dtype)]
@@ -358,13 +360,14 @@ def _gaps_and_status(frame: pd.DataFrame, missing: str) -> tuple[np.ndarray, np.
     for features in feature_chunks(np.arange(frame.shape[1]), len(frame)):
         part = slice(features[0], features[-1] + 1)
         values = np.asarray(measured[:, part], dtype=float)
-        _refuse_infinity(frame.iloc[:, part], values)
+        if np.isinf(values).any():
+            _refuse_infinity(frame.iloc[:, part], values)
         absent = np.isnan(values)
         n_missing[part] = absent.sum(axis=0)
         lowest = np.fmin.reduce(values)
         is_constant[part] = lowest == np.fmax.reduce(values)
         # One value and its gaps vary, if the gaps are filled below it.
-        gappy = np.flatnonzero(n_missing[part])
-        is_constant[part.start + gappy] &= fill_values(values[:, gappy], missing) == lowest[gappy]
+        if len(gappy := np.flatnonzero(n_missing[part])):
+            is_constant[part.start + gappy] &= fill_values(values[:, gappy], missing) == lowest[gappy]
     too_few = len(frame) - n_missing < MIN_OBSERVED
     return n_missing, np.select([too_few, is_constant], ["too_few_values", "constant"], "usable")

@@ -61,7 +61,7 @@ class Predictor:
     notes: tuple[str, ...] = ()
 
     def predict(self, X: Any) -> np.ndarray:
-        """A value or a class for each sample; samples x responses if there are several.
+        """A value, or a class's name as text, for each sample; samples x responses if there are several.
 
         X is as measured, and may be a single sample. Named features are matched by name, and those of an
         array by position. Outliers raise a warning.

@@ -48,12 +48,14 @@ def pca(check: "SampleCheck", colourings: Sequence[pd.Series]) -> Figure:
         else:
             draw_amounts(axes, points, colouring)
         if len(qcs):
-            marks.dots(axes, *qcs.T, size=4.5, color=INK, marker="+", markeredgewidth=0.7, zorder=3)
+            marks.dots(axes, *qcs.T, size=3.5, color=INK, marker="x", markeredgewidth=0.7, zorder=3)
             keys.append(("QC", axes.lines[-1]))
         axes.set(title=f"By {short(colouring.name, 20)}", xlabel=f"PC 1 ({shares[0]:.0%})")
         if 0 < len(keys) <= MOST_KEYS + 1:
             names, handles = zip(*keys, strict=True)
-            columns = len(names) if sum(len(name) + 4 for name in names) <= 30 else 2
+            letters = 13 * figure.get_figwidth() / count  # that fit under a panel
+            fits = sum(len(name) + 4 for name in names) <= letters
+            columns = len(names) if fits else max(1, int(letters / (4 + max(map(len, names)))))
             look: dict[str, Any] = {"loc": "upper center", "bbox_to_anchor": (0.5, -0.2), "ncols": columns}
             axes.legend(handles, names, handlelength=0.8, columnspacing=0.8, **look)
     grid[0].set_ylabel(f"PC 2 ({shares[1]:.0%})")
