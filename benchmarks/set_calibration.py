@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,11 @@ from gpuperm.analysis.set_test import set_test
 Rng = np.random.Generator
 
 TABLES = ["corn_m5", "nir_temperature", "sacurine"]
+SPECTRA = [
+    ("gasoline", "octane"),
+    ("nir_temperature", "temperature"),
+    *product(["corn_m5", "corn_mp5", "corn_mp6"], ["moisture", "oil", "protein", "starch"]),
+]
 NOISE = 0.5
 """Its standard deviation, beside 1 for the planted signal."""
 
@@ -87,5 +93,16 @@ def planted_sets(size: Size) -> Iterator[tuple[str, pd.DataFrame]]:
     yield "Set test, y planted in one set: share of runs", summary(pooled(runs), *names)
 
 
+def public_spectra(size: Size) -> Iterator[tuple[str, pd.DataFrame]]:
+    rows = {}
+    for name, response in size.cases(SPECTRA):
+        X, known = public(name)
+        result = set_test(X, known[response], n_permutations=199, random_state=0, n_jobs=1)
+        bands = ", ".join(result.sets[result.ranking()[: result.n_selected]])
+        rows[f"{name}, {response}"] = bands, f"{result.q2_selected:.4f}", f"{result.q2_all:.4f}"
+    columns = ["selected", "Q² of the search", "of all wavelengths"]
+    yield "Set test, 20 bands of public spectra", pd.DataFrame.from_dict(rows, "index", columns=columns)
+
+
 if __name__ == "__main__":
-    run([planted_sets, sets_for_random_responses])
+    run([planted_sets, sets_for_random_responses, public_spectra])
