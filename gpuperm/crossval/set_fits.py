@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from gpuperm.crossval.candidates import Candidates, list_candidates
+from gpuperm.crossval.candidates import LAST_COUNTS, Candidates, list_candidates
 from gpuperm.crossval.folds import Folds
 from gpuperm.crossval.repeat import CandidateFits, Repeat
 from gpuperm.crossval.training import ROTATED_SHARE, Partition, TrainingData
@@ -29,11 +29,12 @@ Chosen = tuple[int, ...]
 
 @dataclass(frozen=True)
 class NullResponses:
-    """`kept` + permutations of `moved`, both units x responses."""
+    """`kept` + permutations of `moved`, both units x responses. `kept` is from a model of `n_components`."""
 
     kept: np.ndarray
     moved: np.ndarray
     permutations: Permutations
+    n_components: int = 0
 
     def draw(self, device: Device, units: np.ndarray, start: int, stop: int) -> Array:
         """(q, rows, draws). Each training set takes the design's terms out again."""
@@ -83,6 +84,13 @@ class _BriefRepeat(Repeat):
         stages = self.stages
         return _OnDemand(lambda stage: CandidateFits(data, fold, stages[stage]))
 
+    def press(self, device: Device, responses: Array, n_expected: int) -> Array:
+        """(candidates, draws). Skipping to the stage that `n_expected` needs gives the same result."""
+        stage = sum(sum(earlier.counts[-1]) - LAST_COUNTS < n_expected for earlier in self.stages[:-1])
+        if stage == 0 or self.rotation is not None:
+            return self(device, responses).press
+        return self._search(device, responses, stage).press
+
 
 @lru_cache(maxsize=1024)
 def _stages(
@@ -121,7 +129,7 @@ class SetFits:
     def is_large(self, n_features: int) -> bool:
         return factoring_flops(len(self.data.units), n_features) > LARGE_FACTORING
 
-    def repeat(self, chosen: Chosen, device: Memory, counts: tuple[int, int] | None = None) -> Repeat:
+    def repeat(self, chosen: Chosen, device: Memory, counts: tuple[int, int] | None = None) -> _BriefRepeat:
         """With every count of components that the model leaves open, or with just those `counts`.
 
         A set that is too small for the model is fitted with as many components as it holds. Only large

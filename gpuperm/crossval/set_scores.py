@@ -116,7 +116,7 @@ def _cross_validate(
             parts.append(null.draw(device, data.units, max(first - 1, 0), end - 1))
         xp = namespace(parts[0])
         responses = parts[0] if len(parts) == 1 else xp.concatenate(parts, axis=2)
-        press = repeat(device, responses).press
+        press = repeat.press(device, responses, null.n_components)
         if data.nuisance.n_covariates:
             squares = sums_of_squares(repeat.unexplained(device, responses))
         else:

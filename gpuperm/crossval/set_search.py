@@ -111,7 +111,7 @@ class Search:
         design, responses = self.fits.folds.design, self.fits.data.responses
         errors = self.fits.residuals(self.run, chosen, counts)
         errors = design.residualize(errors if design.averaging is None else design.averaging @ errors)
-        return NullResponses(responses - errors, errors, self.shuffles)
+        return NullResponses(responses - errors, errors, self.shuffles, sum(counts))
 
     def _test_additions(
         self, chosen: Chosen, counts: tuple[int, int], candidates: list[int]

@@ -1,11 +1,15 @@
 """What the forward search selects, where that is known."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
 from gpuperm import PLS
+from gpuperm.crossval.set_fits import NullResponses
 from gpuperm.crossval.set_search import _reaching_gains
+from tests.execution.support import assert_same
 from tests.public_data import load
 from tests.sets.support import set_test
 
@@ -55,3 +59,15 @@ def test_the_known_wavelengths_of_corn(shared, response, wavelengths):
     low, high = selected_limits(shared, "corn_m5", response).T
     assert [each for each in wavelengths if ((low <= each) & (each <= high)).any()] == wavelengths
     assert len(low) <= 4
+
+
+def test_skipping_the_first_stages_of_components_changes_nothing(monkeypatch):
+    rng = np.random.default_rng(0)
+    latent = rng.normal(size=(70, 24))
+    X = latent * np.geomspace(1, 1e-3, 24) @ rng.normal(size=(24, 48))
+    X, y = X + 1e-5 * rng.normal(size=X.shape), latent[:, :16].sum(axis=1) + 0.1 * rng.normal(size=70)
+    run = partial(set_test, X, y, np.arange(48) // 16, cv=5)
+    skipping = run()
+    assert skipping.n_components[skipping.selected].max() > 10
+    monkeypatch.setattr(NullResponses, "n_components", property(lambda _: 0, lambda *_: None))
+    assert_same(run(), skipping)
