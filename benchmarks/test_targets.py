@@ -32,7 +32,7 @@ def test_late_rounds(record, one_core, n_markers):
     X[:, :n_markers] += 3 * y[:, None]
 
     def run(alpha):
-        return feature_test(X, y, alpha=alpha, n_jobs=1, **OPTIONS)
+        return feature_test(X, y, alpha=alpha, estimate_tails=False, n_jobs=1, **OPTIONS)
 
     added = run(0.05).n_permutations
     short, long = best_time(lambda: run(0.05)), record.time(lambda: run(0.02))

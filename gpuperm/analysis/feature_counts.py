@@ -8,7 +8,6 @@ import numpy as np
 from gpuperm.analysis.feature_model import FeatureModel
 from gpuperm.data.design import Design
 from gpuperm.data.permutations import Permutations
-from gpuperm.execution.batches import fused_flops
 from gpuperm.execution.run import Run
 from gpuperm.models.statistics import statistic_named
 from gpuperm.options import FeatureOptions
@@ -25,7 +24,6 @@ from gpuperm_kernels.columns import in_chunks
 from gpuperm_kernels.cpu.device import CpuDevice
 from gpuperm_kernels.refits.pool import make_pool
 
-MOST_DRAWS = 10**11
 ROUNDING = 1e-12
 
 MANY_FEATURES = 100
@@ -154,23 +152,3 @@ def _as_observed(read: Callable[..., np.ndarray], responses: np.ndarray, n_featu
     host, as_one_draw = CpuDevice(), list(responses.T[..., None])
     parts = in_chunks(lambda part: read(host, part, as_one_draw), np.arange(n_features), len(responses))
     return np.concatenate(parts)[..., 0]
-
-
-def expected_flops(fitted: FeatureModel, options: FeatureOptions) -> float:
-    """Roughly what the refits will cost. Refuses a run that could not end."""
-    (n_samples, rank), n_features = fitted.observed.factorization.vectors.shape, len(fitted.matrix.usable)
-    is_coefficient = statistic_named(fitted.statistic).is_coefficient
-    n_tests = n_features * (fitted.responses.shape[1] if is_coefficient else 1)
-    lone_hit = REFIT_EXCEEDANCES * lone_factor(options.correction, n_tests) / options.alpha
-    if (draws := options.count or max(lone_hit, REFIT_EXCEEDANCES / options.filter_alpha)) > MOST_DRAWS:
-        raise ValueError(
-            f"A feature could need {draws:.0e} permutations, and the limit is {MOST_DRAWS:.0e}. "
-            "Raise alpha and filter_alpha, or set a lower n_permutations."
-        )
-    n_refits = n_features * options.count if options.count else lone_hit + INTERVAL_DRAWS * n_features / 5
-    if options.null == "response":
-        return n_refits * (2 * rank + 400)
-    if options.null == "subset":
-        return (options.count or lone_hit / 10) * 100 * rank**3
-    share = min(1, 4 * options.filter_alpha) if options.count else 1
-    return share * n_refits * fused_flops(n_samples, rank, len(fitted.response_map), 4)

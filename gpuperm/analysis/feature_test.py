@@ -8,10 +8,11 @@ from typing import Any, Literal
 
 from numpy.typing import ArrayLike
 
-from gpuperm.analysis.feature_counts import expected_flops, marginal_test, refit_test
+from gpuperm.analysis.feature_counts import marginal_test, refit_test
 from gpuperm.analysis.feature_decisions import decide
-from gpuperm.analysis.feature_model import fit_feature_model, read_feature_test
+from gpuperm.analysis.feature_model import count_fits, fit_feature_model, read_feature_test
 from gpuperm.analysis.feature_result import counted_settings, feature_result
+from gpuperm.analysis.feature_work import announce, expected_flops
 from gpuperm.analysis.results import FeatureResult
 from gpuperm.analysis.stability import with_stability
 from gpuperm.data.dataset import Dataset
@@ -149,6 +150,10 @@ def _test(
     with open_run(run_options) as run:
         options, specification = run.as_begun(options), run.as_begun(specification)
         design = make_design(dataset, run.seed, options.join_identical)
+        shape = len(design.unit_starts), len(dataset.features), len(dataset.response.names)
+        flops = expected_flops(*shape, count_fits(dataset, specification, options), options)
+        if run_options.progress is not False:
+            announce(run, flops)
         with run.factoring(dataset.X.shape) as device:
             fitted = fit_feature_model(dataset, design, specification, options, device)
         settings = {"test": "feature", **counted_settings(fitted, options), "n_permutations": None}
@@ -160,7 +165,7 @@ def _test(
         )
         permutations = design.permute(fitted.responses, run.seed, options.most_enumerated)
         indicators = design.per_unit(dataset.response.values) if dataset.response.classes else None
-        with run.computing(expected_flops(fitted, options), fitted.observed.columns):
+        with run.computing(flops, fitted.observed.columns):
             marginal = marginal_test(run, fitted, permutations, options, indicators)
             refit = refit_test(run, fitted, design, permutations, options, run_filter(marginal, rule))
             decisions, refit = decide(marginal, refit, rule, options)

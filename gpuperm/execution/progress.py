@@ -1,4 +1,4 @@
-"""The progress bar, and the word while kernels compile. Both go to standard error."""
+"""The progress bar, and a word before a long run or while kernels compile. All go to standard error."""
 
 import sys
 import time
@@ -34,6 +34,15 @@ class Progress:
             self._bar.add_task(self._description, total=self._total)
         if self._bar is not None:
             self._bar.update(self._bar.task_ids[0], completed=self._done)
+
+
+def say_if_long(seconds: float) -> None:
+    """Unlike the bar, this also goes into a log."""
+    for name, unit in (("days", 86_400), ("hours", 3600), ("minutes", 60)):
+        if seconds >= 1.5 * unit:
+            advice = "With a checkpoint it can be stopped and resumed."
+            print(f"This test will take roughly {seconds / unit:.0f} {name}. {advice}", file=sys.stderr)
+            return
 
 
 class _CompilingNotice(event.Listener):

@@ -2,11 +2,10 @@
 
 from copy import copy
 from functools import reduce
-from itertools import product
 from unittest.mock import patch
 
 import numpy as np
-from scipy.stats import multivariate_hypergeom, ttest_ind
+from scipy.stats import multivariate_hypergeom, ttest_ind, ttest_ind_from_stats
 
 from gpuperm import OPLSR, PLS
 from gpuperm.analysis import feature_test as module
@@ -79,9 +78,15 @@ def estimates(null, threshold, n_seeds):
 def exact_welch(x, is_case):
     """Welch's permutation p-value for a column with few distinct values, summed over its tables of counts."""
     levels, totals = np.unique(x, return_counts=True)
-    tables = np.array(list(product(*(range(total + 1) for total in totals))))
+    tables = np.indices(totals + 1).reshape(len(totals), -1).T
     tables = tables[tables.sum(axis=1) == is_case.sum()]
-    t = [ttest_ind(levels.repeat(own), levels.repeat(totals - own), equal_var=False)[0] for own in tables]
+
+    def moments(counts):
+        size = counts.sum(axis=1)
+        mean = counts @ levels / size
+        return mean, np.sqrt((counts @ levels**2 - size * mean**2) / (size - 1)), size
+
+    t = ttest_ind_from_stats(*moments(tables), *moments(totals - tables), equal_var=False)[0]
     observed = ttest_ind(x[is_case], x[~is_case], equal_var=False)[0]
     reached = tables[np.abs(t) >= abs(observed) * (1 - 1e-9)]
     return multivariate_hypergeom.pmf(reached, totals, is_case.sum()).sum()

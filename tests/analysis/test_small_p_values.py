@@ -1,6 +1,7 @@
 """P-values beyond the reach of counting, against brute force and against values known exactly."""
 
 import math
+import re
 
 import numpy as np
 import pytest
@@ -14,18 +15,23 @@ from gpuperm.resampling.decisions import MARGINAL_EXCEEDANCES
 from tests import oracle
 from tests.analysis import tails, textbook
 from tests.analysis.support import drawn, example, feature_test, null_coefficients
+from tests.execution.support import ctrl_c_at
 
 CASES = tails.cases()
 
 
-def assert_close(values, errors, truth, factor):
-    """Nine in ten are within the factor, as far as so few can show, and the stated errors are honest."""
+def assert_close(values, errors, truth, factor, n_counted=math.inf):
+    """Nine in ten are within the factor, as far as so few can show, and the stated errors are honest.
+
+    A truth from brute force has an error of its own, by the exceedances that it counted.
+    """
+    errors = np.hypot(errors, n_counted**-0.5 / np.log(10))
     misses = np.abs(np.log10(values / truth))
     assert np.count_nonzero(misses > np.log10(factor)) <= binom.ppf(0.995, len(misses), 0.1)
     assert np.sqrt(np.mean((misses / errors) ** 2)) < 1.7
 
 
-def with_noise(column, n_features=30):
+def with_noise(column, n_features=10):
     return np.column_stack([column, np.random.default_rng(0).normal(size=(len(column), n_features))])
 
 
@@ -38,8 +44,8 @@ def over_seeds(X, y, n_seeds=12, **options):
 @pytest.mark.parametrize("name", ["tall", "ties", "blocks", "groups", "covariates", "three classes"])
 def test_estimates_agree_with_brute_force(name, kind):
     null = tails.nulls_of(*CASES[name])[kind]
-    threshold, p_value = tails.brute_force(null, 400_000, 80)
-    assert_close(*tails.estimates(null, threshold, 12)[:2], p_value, 2)
+    threshold, p_value = tails.brute_force(null, 400_000, 200)
+    assert_close(*tails.estimates(null, threshold, 12)[:2], p_value, 2, 200)
 
 
 def test_a_statistic_that_no_guide_follows_is_split_on_its_own():
@@ -47,7 +53,7 @@ def test_a_statistic_that_no_guide_follows_is_split_on_its_own():
     threshold, p_value = tails.brute_force(null, 600_000, 30)
     values, errors, readings = tails.estimates(null, threshold, 5)
     assert readings.max() > 10_000
-    assert_close(values, errors, p_value, 2)
+    assert_close(values, errors, p_value, 2, 30)
 
 
 def test_a_whole_call_agrees_with_a_long_run_of_null_coefficients():
@@ -57,10 +63,9 @@ def test_a_whole_call_agrees_with_a_long_run_of_null_coefficients():
     counts = textbook.exceeds(null, results[0].statistic[:4]).sum(axis=0)
     feature = np.argmin(np.where(counts >= 30, counts, np.inf))
     assert counts[feature] < 1000
-    values, errors = np.array([[each.p_permutation, each.p_permutation_error] for each in results])[
-        ..., feature
-    ].T
-    assert_close(values, errors, counts[feature] / len(null), 2)
+    found = np.array([[each.p_permutation, each.p_permutation_error] for each in results])
+    values, errors = found[..., feature].T
+    assert_close(values, errors, counts[feature] / len(null), 2, counts[feature])
 
 
 @pytest.mark.parametrize(("n_cases", "n_controls"), [(12, 12), (20, 20), (12, 40)])
@@ -108,9 +113,8 @@ def test_stopping_early_keeps_p_values_valid(level):
         rising = chances * (counts + 1) / (n_draws + 1)
         chances = chances - rising + np.r_[0, rising[:-1]]
         usual = MARGINAL_EXCEEDANCES / (n_draws + MARGINAL_EXCEEDANCES - counts)
-        stops = (
-            EARLY_PRICE * np.minimum(usual, early_p_values(counts, n_draws, MARGINAL_EXCEEDANCES)) <= level
-        )
+        early = early_p_values(counts, n_draws, MARGINAL_EXCEEDANCES)
+        stops = EARLY_PRICE * np.minimum(usual, early) <= level
         rejected, chances = rejected + chances[stops].sum(), chances * ~stops
     assert not chances.any()
     assert 0.99 * level < rejected <= level
@@ -148,7 +152,7 @@ def test_a_lone_hit_among_thousands_takes_few_refits():
 
 @pytest.mark.parametrize("null", ["subset", "response"])
 def test_other_nulls_estimate_the_marginal_p_value(null):
-    X, y, _ = CASES["two classes"]
+    X, y, _ = CASES["tall"]
     result, usual = feature_test(X, y, null=null), feature_test(X, y)
     strongest = np.argmin(usual.p_marginal)
     assert result.p_marginal[strongest] == usual.p_marginal[strongest] < 1e-5
@@ -173,3 +177,15 @@ def test_too_many_responses_are_refused():
     X, Y = np.random.default_rng(0).normal(size=(2, 20, 101))
     with pytest.raises(ValueError, match=r"101 classes or responses.* at most 100"):
         feature_test(X, Y)
+
+
+def test_a_long_run_says_so_before_it_starts(capsys):
+    X, y = example((30, 8))
+    feature_test(X, y)
+    assert not capsys.readouterr().err
+    for progress, n_lines in ((None, 1), (False, 0)):
+        with ctrl_c_at(1), pytest.raises(KeyboardInterrupt):
+            feature_test(X, y, n_permutations=10**10, progress=progress)
+        assert (
+            len(re.findall(r"will take roughly \d+ (minutes|hours|days)", capsys.readouterr().err)) == n_lines
+        )
