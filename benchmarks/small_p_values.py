@@ -9,8 +9,8 @@ from tests.analysis import tails
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--draws", type=int, default=40_000_000)
-    parser.add_argument("--beyond", type=int, default=40, help="draws beyond the threshold")
+    parser.add_argument("--draws", type=int, default=10_000_000)
+    parser.add_argument("--beyond", type=int, default=50, help="draws beyond the threshold")
     parser.add_argument("--seeds", type=int, default=100)
     arguments = parser.parse_args()
     print("| Table | Test | Brute force | Within 2x | Mean ratio | SD of log10 | Stated | Readings |")
