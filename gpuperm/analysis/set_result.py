@@ -128,7 +128,10 @@ class SetResult(Result):
             f"better than chance ({self.rule})."
         )
         names = self.sets[self.ranking()[: self.n_selected]].tolist()
-        choice, overall = f"No {self.noun} is selected.", f"all {counted(len(self.features), 'feature')} give"
+        choice, overall = (
+            f"No {self.noun} is selected.",
+            f"a model of {'all ' * (len(self.features) > 1)}{counted(len(self.features), 'feature')} has",
+        )
         held_out = f"On held-out samples, {overall} Q² = {spell_q2(self.q2_all)}."
         if names:
             choice = f"Selected{', in this order' * (len(names) > 1)}: {in_words(names)}."
@@ -138,7 +141,9 @@ class SetResult(Result):
                 f"{overall} {spell_q2(self.q2_all)}."
             )
             if self.q2_selected < self.q2_all - NOTABLY_WORSE:
-                held_out += f" Other {self.noun}s each add too little to show, so predict from all features."
+                held_out += (
+                    " The selection loses signal or varies between folds, so predict from all features."
+                )
         return [alone, choice, held_out] if self.settings["n_outer_folds"] else [alone, choice]
 
     def to_frame(self) -> pd.DataFrame:

@@ -1,16 +1,15 @@
 """The model test's cross-validation, on some of the features."""
 
-from collections.abc import Callable
 from copy import copy
 from dataclasses import dataclass, replace
-from functools import cache, cached_property, lru_cache
-from typing import Any
+from functools import cached_property, lru_cache
 
 import numpy as np
 
-from gpuperm.crossval.candidates import LAST_COUNTS, Candidates, list_candidates
+from gpuperm.crossval.candidates import Candidates, list_candidates
 from gpuperm.crossval.folds import Folds
-from gpuperm.crossval.repeat import CandidateFits, Repeat
+from gpuperm.crossval.repeat import Repeat
+from gpuperm.crossval.set_repeat import SetRepeat
 from gpuperm.crossval.training import ROTATED_SHARE, Partition, TrainingData
 from gpuperm.data.dataset import Dataset
 from gpuperm.data.permutations import Permutations, permuted_columns
@@ -69,29 +68,6 @@ class _ScaledRows(HeldColumns):
         return device.upload(self.take(features))
 
 
-class _OnDemand:
-    def __init__(self, make: Callable[[int], CandidateFits]) -> None:
-        self._make = cache(make)
-
-    def __getitem__(self, stage: int) -> CandidateFits:
-        return self._make(stage)
-
-
-class _BriefRepeat(Repeat):
-    """It serves few draws, so the later stages of the search for components are set up only if reached."""
-
-    def _fits(self, data: TrainingData, fold: TrainingSet) -> Any:
-        stages = self.stages
-        return _OnDemand(lambda stage: CandidateFits(data, fold, stages[stage]))
-
-    def press(self, device: Device, responses: Array, n_expected: int) -> Array:
-        """(candidates, draws). Skipping to the stage that `n_expected` needs gives the same result."""
-        stage = sum(sum(earlier.counts[-1]) - LAST_COUNTS < n_expected for earlier in self.stages[:-1])
-        if stage == 0 or self.rotation is not None:
-            return self(device, responses).press
-        return self._search(device, responses, stage).press
-
-
 @lru_cache(maxsize=1024)
 def _stages(
     model: ModelSpecification, least: int, n_responses: int, rank: int, most: int
@@ -129,7 +105,7 @@ class SetFits:
     def is_large(self, n_features: int) -> bool:
         return factoring_flops(len(self.data.units), n_features) > LARGE_FACTORING
 
-    def repeat(self, chosen: Chosen, device: Memory, counts: tuple[int, int] | None = None) -> _BriefRepeat:
+    def repeat(self, chosen: Chosen, device: Memory, counts: tuple[int, int] | None = None) -> SetRepeat:
         """With every count of components that the model leaves open, or with just those `counts`.
 
         A set that is too small for the model is fitted with as many components as it holds. Only large
@@ -151,7 +127,7 @@ class SetFits:
             stages = _stages(model, least, n_responses, rank, self.max_components)
         else:
             stages = [Candidates((counts,), (model.cheapest_recipe(*counts, n_responses),))]
-        return _BriefRepeat(partition, stages, folds)
+        return SetRepeat(partition, stages, folds)
 
     def design_alone(self) -> Repeat:
         """The folds with no feature, in which `unexplained` is what the mean or the design leaves."""
