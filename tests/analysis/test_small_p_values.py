@@ -2,6 +2,7 @@
 
 import math
 import re
+from contextlib import suppress
 
 import numpy as np
 import pytest
@@ -14,7 +15,7 @@ from gpuperm.resampling.counter import EARLY_PRICE, early_p_values
 from gpuperm.resampling.decisions import MARGINAL_EXCEEDANCES
 from tests import oracle
 from tests.analysis import tails, textbook
-from tests.analysis.support import drawn, example, feature_test, null_coefficients
+from tests.analysis.support import assert_same, drawn, example, feature_test, null_coefficients
 from tests.execution.support import ctrl_c_at
 
 CASES = tails.cases()
@@ -189,3 +190,15 @@ def test_a_long_run_says_so_before_it_starts(capsys):
         assert (
             len(re.findall(r"will take roughly \d+ (minutes|hours|days)", capsys.readouterr().err)) == n_lines
         )
+
+
+def test_separate_models_and_their_estimates_resume(tmp_path):
+    codes = np.arange(40) % 5
+    X = with_noise(3 * np.eye(5)[codes] + np.random.default_rng(1).normal(size=(40, 5)))
+    y, path = codes.astype(str), tmp_path / "run.npz"
+    for n_interruptions in range(100):
+        with suppress(KeyboardInterrupt), ctrl_c_at(2):
+            resumed = feature_test(X, y, checkpoint=path, n_jobs=1 + n_interruptions % 3)
+            break
+    assert 5 < n_interruptions < 99
+    assert_same(resumed, feature_test(X, y))
