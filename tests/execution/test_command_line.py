@@ -42,7 +42,9 @@ def test_ctrl_c_ends_a_real_process_with_one_line_and_keeps_the_work(table, path
                 assert process.poll() is None
                 time.sleep(0.05)
             process.send_signal(signal.SIGINT)
-            assert process.communicate(timeout=60)[1] == "Interrupted. The same command resumes.\n"
+            *notices, last = process.communicate(timeout=60)[1].splitlines()
+            assert last == "Interrupted. The same command resumes."
+            assert all(notice.startswith("This test will") for notice in notices)  # that it takes long
         finally:
             process.kill()
     assert process.returncode == -signal.SIGINT
