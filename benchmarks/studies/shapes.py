@@ -111,7 +111,7 @@ def markers_selected(X: np.ndarray, seed: int, size: Size) -> int:
 
 
 def strong_markers(size: Size) -> Iterator[tuple[str, pd.DataFrame]]:
-    n_repeats = size.repeats(3)
+    n_repeats = size.repeats(2)
     found = {
         shape[:2]: np.mean([markers_selected(shape.X, seed, size) for seed in range(n_repeats)])
         for shape in shapes(size)
