@@ -96,7 +96,8 @@ def make_matrix(
             gaps = n_missing[features] > 0
             fills[features[gaps]] = fill_values(raw[gaps].T, missing)
             halved = fills[features[gaps]] < np.fmin.reduce(raw[gaps], axis=1)
-            rules.update("half_min" if is_halved else "median" for is_halved in np.unique(halved))
+            is_tested = len(rows) - n_missing[features[gaps]] >= MIN_OBSERVED
+            rules.update("half_min" if is_halved else "median" for is_halved in np.unique(halved[is_tested]))
         chunk = streamed.impute(raw, features)
         lowest[features] = chunk.min(axis=1)
         magnitudes[features] = np.maximum(chunk.max(axis=1), -lowest[features])

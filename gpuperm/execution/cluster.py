@@ -134,8 +134,10 @@ def _run(
     try:
         with blas_threads(1):
             return task(device, job.open(data), *batch)
-    except MemoryError as error:  # a client without CuPy could not unpickle CuPy's kind
-        raise MemoryError(str(error)) from None
+    except MemoryError as error:
+        reason = str(error)
+    # A client without CuPy could not unpickle CuPy's kind of error, even as the cause of this one.
+    raise MemoryError(reason)
 
 
 class Delivery(NamedTuple):

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpuperm.execution.batches import Budget
+from gpuperm.execution.batches import Budget, draw_ranges
 from gpuperm.execution.machine import thread_pool
 from gpuperm.execution.run import Batch
 from gpuperm.resampling.counting import Tally
@@ -112,10 +112,9 @@ def estimate_batch(
             if not (left := [k for k, tail in enumerate(tails) if math.isnan(out[0, k]) and suits(tail)]):
                 continue
             first, size = FIRST_DRAW << stage, job.n_together(effort, device.batch_values)
-            start, key = (
-                job.tails.shuffles.on_host(first, first + effort.size),
-                job.tails.shuffles.key ^ first,
-            )
+            parts = draw_ranges(first, first + effort.size, max(1, device.batch_values // len(starts)))
+            start = np.concatenate([job.tails.shuffles.on_host(*ends) for ends in parts])
+            key = job.tails.shuffles.key ^ first
             for place in range(0, len(left), size):
                 group = left[place : place + size]
                 run_together({test: begin(tails[test], start, starts, key, FLOOR) for test in group}, spread)

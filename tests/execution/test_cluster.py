@@ -107,10 +107,11 @@ def test_data_goes_to_each_worker_once(client):
     ):
         run("sequential", backend=client)
     assert begin.call_count > 6
-    columns, marginal, refits = (call.args[0][0] for call in scatter.call_args_list)
-    assert all(columns.take(np.array([59])).tobytes() not in job.packed for job in (marginal, refits))
+    columns, *jobs = (call.args[0][0] for call in scatter.call_args_list)
+    assert len(jobs) == 4  # the marginal test and the refits, and the tails of each
+    assert all(columns.take(np.array([59])).tobytes() not in job.packed for job in jobs)
     copies = Counter(key for keys in client.run(fetched).values() for key in keys)
-    assert list(copies.values()) == [1, 1, 1]
+    assert list(copies.values()) == [1] * 5
 
 
 @pytest.mark.parametrize(("case", "n_lost"), [("sequential", 1), ("model", 1), ("fixed", 2)])

@@ -61,10 +61,13 @@ def _strict(function, real=None):
 
 class DeviceArray:
     __module__ = "pretend_cupy"
-    __array_ufunc__ = None
 
     def __init__(self, host):
         self.host = host
+
+    def __array_ufunc__(self, function, method, *inputs, **options):
+        """As in CuPy, NumPy's elementwise functions work on the device."""
+        return _strict(getattr(function, method))(*inputs, **options)
 
     def __array__(self, *arguments, **options):
         raise TypeError("a device array was converted without a download")
@@ -125,6 +128,7 @@ class PretendGpu:
     name, batch_values, batch_flops, single_gain = "cuda", 1 << 22, 1e10, 2.0
     cupy, count, count_maxima = sys.modules["pretend_cupy"], CudaDevice.count, CudaDevice.count_maxima
     resident, columns, share = CudaDevice.resident, CudaDevice.columns, CudaDevice.share
+    doubtful, studentize = CudaDevice.doubtful, CudaDevice.studentize
     _keep, _all_of = CudaDevice._keep, CudaDevice._all_of
 
     def __init__(self):

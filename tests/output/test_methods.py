@@ -86,3 +86,11 @@ def test_both_rules_of_imputation_are_named():
     assert "where all its values were positive, and otherwise by its median" in methods_paragraph(
         result, None
     )
+
+
+def test_a_feature_that_was_left_out_brings_no_rule_of_imputation():
+    X, y = data("spectrum")
+    X = np.exp(X)
+    X.iloc[2:, 0] = np.nan
+    result = gpuperm.feature_test(gpuperm.prepare(X, log=True).X, y, n_permutations=19, random_state=0)
+    assert "Missing values" not in methods_paragraph(result)
