@@ -21,7 +21,7 @@ LONGER_BATCHES = 8
 """Each batch factors its set's folds anew, which only many draws repay."""
 
 
-class Scores(NamedTuple):
+class SetScores(NamedTuple):
     """`unexplained` is 1 - Q² at the best count of components: models x draws, with the real y first.
 
     `counts` are each model's predictive and orthogonal components for the real y.
@@ -48,7 +48,7 @@ def score(
     null: NullResponses,
     n_draws: int,
     is_main: bool = False,
-) -> Scores:
+) -> SetScores:
     """Cross-validate each of the `models` on the real y and on that many draws.
 
     The checkpoint keeps them under `name`, so asking again for more draws computes only the new ones. A
@@ -80,7 +80,7 @@ def score(
                 yield place, chosen, null, start, stop, at_once
 
     def record(
-        scores: Scores, place: int, chosen: Chosen, _: object, start: int, stop: int, *rest: int
+        scores: SetScores, place: int, chosen: Chosen, _: object, start: int, stop: int, *rest: int
     ) -> int:
         state["unexplained"][place, start:stop], state["done"][place] = scores.unexplained, stop
         if start == 0:
@@ -91,7 +91,7 @@ def score(
     run.progress.advance(int(np.minimum(state["done"], 1 + n_draws).sum()))
     is_large = fits.is_large(fits.size(models[-1]))
     run.compute(_cross_validate, fits, remaining, record, "double" if is_main or is_large else "host")
-    return Scores(state["unexplained"][:, : 1 + n_draws], state["counts"])
+    return SetScores(state["unexplained"][:, : 1 + n_draws], state["counts"])
 
 
 def n_refits(run: Run) -> int:
@@ -107,7 +107,7 @@ def _cross_validate(
     start: int,
     stop: int,
     at_once: int,
-) -> Scores:
+) -> SetScores:
     """Draw 0 is the real y, and draw i is permutation i - 1."""
     data, repeat, counts, shares = fits.data, fits.repeat(chosen, device), (0, 0), []
     for first, end in draw_ranges(start, stop, at_once):
@@ -124,4 +124,4 @@ def _cross_validate(
         shares.append(device.download(xp.min(press, axis=0) / squares))
         if first == 0:
             counts = repeat.stages[-1].counts[fewest_best(device.download(press)[:, 0])]
-    return Scores(np.maximum(np.concatenate(shares), PERFECT), np.array(counts))
+    return SetScores(np.maximum(np.concatenate(shares), PERFECT), np.array(counts))

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.stats import binom
 
 from gpuperm.crossval.set_fits import Chosen, NullResponses, SetFits
-from gpuperm.crossval.set_scores import Scores, score
+from gpuperm.crossval.set_scores import SetScores, score
 from gpuperm.data.permutations import Stream
 from gpuperm.execution.run import Run
 
@@ -59,12 +59,12 @@ class Search:
         self.sets = [number for number, places in enumerate(fits.places[: fits.n_sets]) if len(places)]
         self.shuffles = fits.folds.design.strata.shuffles(run.seed, Stream.RESPONSE)
 
-    def alone(self, null: NullResponses, n_draws: int, is_main: bool = False) -> Scores:
+    def alone(self, null: NullResponses, n_draws: int, is_main: bool = False) -> SetScores:
         """Of each of the `sets`."""
         name = f"{self.name}: each set {null.permutations.count}"
         return score(self.run, name, self.fits, [(number,) for number in self.sets], null, n_draws, is_main)
 
-    def select(self, alone: Scores, p_values: np.ndarray) -> Selection:
+    def select(self, alone: SetScores, p_values: np.ndarray) -> Selection:
         """`p_values` are those of the first step, corrected over all sets."""
         found = Selection((), (0, 0), 0.0, np.full(self.fits.n_sets, np.nan))
         candidates, scores = self.sets, alone
@@ -81,7 +81,7 @@ class Search:
         self._prune(found)
         return found
 
-    def _adopt(self, found: Selection, chosen: Chosen, scores: Scores, row: int) -> None:
+    def _adopt(self, found: Selection, chosen: Chosen, scores: SetScores, row: int) -> None:
         found.chosen, found.q2 = chosen, 1 - float(scores.unexplained[row, 0])
         found.counts = scores.counts_of(row)
 
@@ -115,7 +115,7 @@ class Search:
 
     def _test_additions(
         self, chosen: Chosen, counts: tuple[int, int], candidates: list[int]
-    ) -> tuple[Scores, np.ndarray]:
+    ) -> tuple[SetScores, np.ndarray]:
         """The scores of the chosen sets with each candidate, and how often the best null gain is as large."""
         null = self._null_of(chosen, counts)
         models = [chosen, self.fits.every_set, *((*chosen, new) for new in candidates)]
@@ -126,7 +126,7 @@ class Search:
             count = binom(n_draws, self.alpha)
             if min(count.cdf(reached.min()), count.sf(reached.min() - 1)) < DOUBT:
                 break
-        return Scores(unexplained[2:], all_counts[2:]), (1 + reached) / (1 + n_draws)
+        return SetScores(unexplained[2:], all_counts[2:]), (1 + reached) / (1 + n_draws)
 
 
 def _reaching_gains(gains: np.ndarray) -> np.ndarray:

@@ -9,7 +9,7 @@ LEAST_GAIN = 1e-4
 
 
 @dataclass
-class Population:
+class Generation:
     masks: np.ndarray
     fitness: np.ndarray
 
@@ -60,7 +60,7 @@ def evolve(
     # Each founder has its own density, so that the search starts from small sets as well as large.
     founders = rng.random((size, length)) < rng.random((size, 1))
     founders[np.arange(size), rng.integers(length, size=size)] = True
-    population = Population(founders, score(founders))
+    population = Generation(founders, score(founders))
     history, converged = [population.fitness.max()], False
     # A mask that was refused once would be refused again, and a copy adds nothing.
     seen = {mask.tobytes() for mask in np.packbits([*founders, np.zeros(length, dtype=bool)], axis=1)}

@@ -8,7 +8,7 @@ from sklearn.model_selection import KFold
 
 from gpuperm import PLS, GeneticSelector
 from gpuperm.selection import genetic
-from gpuperm.selection.evolution import Population, breed
+from gpuperm.selection.evolution import Generation, breed
 from gpuperm.selection.training import TuningData
 from tests.estimators.support import latent_data
 from tests.selection.support import plain_press
@@ -54,7 +54,7 @@ def test_finds_the_best_of_all_subsets():
 
 def test_a_child_must_be_fitter_than_the_worst_and_not_dominated():
     def admitted(size, fitness):
-        population = Population(np.arange(6) < np.array([[3], [5]]), np.array([0.8, 0.2]))
+        population = Generation(np.arange(6) < np.array([[3], [5]]), np.array([0.8, 0.2]))
         population.offer(np.arange(6) < size, fitness)
         assert population.fitness[0] == 0.8
         return population.fitness[1] == fitness
@@ -68,7 +68,7 @@ def test_a_child_must_be_fitter_than_the_worst_and_not_dominated():
 
 
 def test_parents_are_drawn_in_proportion_to_their_rank():
-    population = Population(np.eye(4, dtype=bool), np.array([0.5, -90, 0.51, 0.1]))
+    population = Generation(np.eye(4, dtype=bool), np.array([0.5, -90, 0.51, 0.1]))
     assert_allclose(
         population.parents(20000, np.random.default_rng(0)).mean(axis=0), [0.3, 0.1, 0.4, 0.2], atol=0.015
     )
