@@ -60,8 +60,8 @@ def test_the_command_line_searches_as_far(run, deep):
     write(*deep)
     command = "model table.csv --response y --model pls --n-permutations 19 --n-repeats 2"
     count = model_test(*deep, PLS("auto"), n_permutations=19).n_components
-    assert f"PLS with {count} predictive" in run(command)
-    assert "PLS with 10 predictive" in run(f"{command} --max-components 10")
+    assert f"PLS with {count} components" in run(command)
+    assert "PLS with 10 components" in run(f"{command} --max-components 10")
 
 
 @pytest.mark.parametrize("model", [PLS("auto"), OPLSR("auto", "auto")], ids=repr)
