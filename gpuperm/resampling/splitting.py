@@ -15,6 +15,7 @@ from gpuperm.execution.run import Batch
 from gpuperm.resampling.counting import Tally
 from gpuperm.resampling.guides import LARGEST_FORM, Tails
 from gpuperm.resampling.tail_estimate import (
+    BRIEF,
     CAREFUL,
     CROWD,
     DEPTH,
@@ -48,6 +49,7 @@ class Stage(NamedTuple):
 STAGES = (
     Stage(scout, SCOUT, lambda tail: tail.smallest <= FLOOR and tail.goal >= FAR_BEYOND**2),
     Stage(partial(search, effort=CROWD), CROWD, lambda tail: tail.has_outliers),
+    Stage(partial(search, effort=BRIEF), BRIEF, lambda tail: tail.is_deep_and_well_guided),
     Stage(partial(search, effort=USUAL), USUAL),
     Stage(partial(search, effort=CAREFUL), CAREFUL),
     Stage(search_unguided, Effort(2 * SAMPLE, 0, 0), lambda tail: tail.goal >= DEEP**2),

@@ -24,6 +24,8 @@ LEVELS_BETWEEN_LOOKS = 8
 OUTLIER_INFLATION = 4
 """With outliers the estimates were measured to vary this much more than the climb can tell."""
 
+VERY_DEEP, GOOD_MISFIT = 8.0, 0.05
+
 OUT_OF_REACH = 6
 """So many times its misfit, a guide cannot be wrong."""
 
@@ -38,7 +40,7 @@ class Effort(NamedTuple):
     tolerance: float
 
 
-SCOUT = Effort(32, 0, 0)
+SCOUT, BRIEF = Effort(32, 0, 0), Effort(64, SAMPLE, 2)
 USUAL, CAREFUL, CROWD = Effort(256, SAMPLE, 0.6), Effort(512, 4 * SAMPLE, 2.5), Effort(2048, 4 * SAMPLE, 10)
 
 
@@ -69,6 +71,11 @@ class Tail:
     def is_out_of_reach(self, sizes: np.ndarray) -> bool:
         """Of the arrangements that the guide ranks no higher than those with these `sizes`."""
         return bool(sizes.mean() + OUT_OF_REACH * max(sizes.std(), self.misfit * self.unit) < self.threshold)
+
+    @property
+    def is_deep_and_well_guided(self) -> bool:
+        """A refit's p-value that is likely below 1e-15. Its levels cost most, and its digits matter least."""
+        return not self.is_exact and 0 < self.misfit < GOOD_MISFIT and self.goal >= VERY_DEEP**2
 
     @property
     def goal(self) -> float:
@@ -106,6 +113,8 @@ def search(
         if not tail.is_out_of_reach(sizes):
             p_value, variance = yield from _descend(ascent, tail.threshold, sizes)
             is_rough = variance > effort.tolerance * max(ascent.variance, 15 / effort.size)
+            if not p_value and tail.is_deep_and_well_guided and ascent.untied_share <= 4 * smallest:
+                return as_estimate(0.0, 0.0, tail, floor)  # none reached it, even at the floor
             if variance == math.inf or (is_rough and p_value * math.exp(3 * variance**0.5) > smallest):
                 return None
     if not p_value and ascent.untied_share > 4 * smallest:  # a summit, from which no swap leads higher
@@ -125,7 +134,7 @@ def _approach(
     ascent: Ascent, tail: Tail, effort: Effort, least_share: float
 ) -> Generator[np.ndarray, np.ndarray, np.ndarray]:
     """Climb until the statistic often reaches its threshold, and return its last sample."""
-    can_climb = ascent.climb(tail.goal * 0.7 * (USUAL.size / effort.size) ** 0.5, least_share)
+    can_climb = ascent.climb(tail.goal * 0.7 * min(USUAL.size / effort.size, 1) ** 0.5, least_share)
     while True:
         sizes = yield ascent.top(effort.n_sampled)
         if (
