@@ -10,7 +10,6 @@ import subprocess
 import sys
 import time
 from functools import partial
-from importlib.util import find_spec
 
 import gpuperm
 from benchmarks.simulated import table
@@ -70,8 +69,7 @@ class Timer:
 
 
 def check(sanitize):
-    workers = ["-n", "auto"] if find_spec("xdist") else []
-    subprocess.run([*PYTEST, "tests/selection", "tests/sets", *workers], check=True)
+    subprocess.run([*PYTEST, "tests/selection", "tests/sets", "-n", "auto"], check=True)
     subprocess.run([sys.executable, "-m", "benchmarks.precision", "--backend", "cuda"], check=True)
     for tool, tests in SANITIZED.items() if sanitize else ():
         sanitizer = ["compute-sanitizer", f"--tool={tool}", "--error-exitcode=1"]

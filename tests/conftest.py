@@ -1,9 +1,18 @@
 import os
+import signal
 from pathlib import Path
 
 import pytest
 
 NO_GPU = pytest.StashKey[str]()
+
+
+@pytest.fixture(autouse=True)
+def ctrl_c_works():
+    """A shell ignores SIGINT in what it starts in the background."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
 
 
 @pytest.fixture(scope="session")

@@ -27,7 +27,15 @@ def test_scikit_learn_checks():
 def test_options_and_defaults_are_those_of_the_test():
     theirs = {name: option.default for name, option in inspect.signature(feature_test).parameters.items()}
     ours = PermutationSelector().get_params()
-    assert theirs.keys() - ours.keys() == {"X", "y", "blocks", "groups", "covariates", "checkpoint"}
+    assert theirs.keys() - ours.keys() == {
+        "X",
+        "y",
+        "blocks",
+        "groups",
+        "covariates",
+        "checkpoint",
+        "stability",
+    }
     assert all(theirs[name] == ours[name] for name in ours.keys() - {"keep", "progress"})
 
 

@@ -1,19 +1,10 @@
 import multiprocessing
-import signal
 
 import numpy as np
 import pandas as pd
 import pytest
 
 from tests.execution.support import data
-
-
-@pytest.fixture(autouse=True)
-def ctrl_c_works():
-    """A shell ignores SIGINT in what it starts in the background."""
-    before = signal.signal(signal.SIGINT, signal.default_int_handler)
-    yield
-    signal.signal(signal.SIGINT, before)
 
 
 @pytest.fixture
