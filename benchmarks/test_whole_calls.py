@@ -6,7 +6,7 @@ import pytest
 
 from benchmarks.release import call_with
 from benchmarks.timing import QUICK
-from benchmarks.whole_calls import feature_test, marked, one_refit, warm_up, whole_call
+from benchmarks.whole_calls import feature_test, marked, one_earlier_refit, one_refit, warm_up, whole_call
 
 CALLS = {
     "main": ("127 x 7,068", (127, 7068), 2),
@@ -39,6 +39,14 @@ def test_refit_rate(record, benchmark, one_core, name):
     label, arguments, _ = CALLS[name]
     before, now = both(benchmark, one_refit, arguments)
     record.figure(f"Refits a second at {label}: times those of 0.2.0", before / now, at_least=1.6)
+
+
+@pytest.mark.parametrize("name", names("main", "large"))
+def test_rate_of_the_same_refits(record, benchmark, one_core, name):
+    label, arguments, _ = CALLS[name]
+    before, now = both(benchmark, one_earlier_refit, arguments)
+    title = f"Refits a second at {label}, with the model and marginal test of 0.2.0: times those of 0.2.0"
+    record.figure(title, before / now, at_least=1.6)
 
 
 @pytest.mark.parametrize("n_classes", names(10, 50))

@@ -37,3 +37,13 @@ def one_refit(n_samples, n_features):
     X, y = table(n_samples, n_features)
     warm_up()
     return per_unit(lambda count: feature_test(X, y, n_permutations=count)).time
+
+
+def one_earlier_refit(n_samples, n_features):
+    """The same for the very refits and marginal test that are the defaults of 0.2.0."""
+    X, y = table(n_samples, n_features)
+    model, options = gpuperm.OPLSR(2), {"statistic": "studentized"}
+    if gpuperm.__version__ != "0.2.0":
+        options |= {"ridge": 0, "equal_variance": True}
+    warm_up()
+    return per_unit(lambda count: feature_test(X, y, model, n_permutations=count, **options)).time
