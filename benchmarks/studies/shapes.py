@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterator
 from typing import Any, NamedTuple
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,7 @@ from scipy.stats import zscore
 from benchmarks import simulated
 from benchmarks.studies.runner import Size, public_folder, run
 from gpuperm import OPLS, OPLSR, feature_test, model_test, prepare, read_table
+from gpuperm.resampling import screening
 
 TABLES: dict[str, dict[str, Any]] = {
     "gasoline.csv": {"response": "octane"},
@@ -128,7 +130,8 @@ def microseconds_per_refit(X: np.ndarray, y: np.ndarray, draws: tuple[int, int],
         feature_test(X, y, filter_alpha=1, n_permutations=n_permutations, random_state=0, n_jobs=1)
         return time.process_time() - started
 
-    few, many = (min(seconds(count) for _ in range(n_rounds)) for count in draws)
+    with patch.object(screening, "LEAST_FLOPS", 0):  # or only the longer call might count in float32
+        few, many = (min(seconds(count) for _ in range(n_rounds)) for count in draws)
     return 1e6 * (many - few) / ((draws[1] - draws[0]) * X.shape[1])
 
 
