@@ -68,7 +68,7 @@ def matrix(rows, second_peer):
 def figure_line(figure):
     value, least, most = figure["value"], figure["at_least"], figure["at_most"]
     is_missed = (least is not None and value < least) or (most is not None and value > most)
-    target = f"at least {least}" if least else f"at most {most}" if most else ""
+    target = f"at least {least:.3g}" if least else f"at most {most}" if most else ""
     spelled = f"{value:.2f}" if 0.1 <= value < 10 else number(value)
     return [figure["label"], f"**{spelled}**" if is_missed else spelled, target]
 
