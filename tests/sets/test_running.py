@@ -7,7 +7,6 @@ import pytest
 
 from gpuperm import OPLSDA
 from gpuperm_kernels.refits import training_set
-from tests.execution.conftest import ctrl_c_works  # noqa: F401
 from tests.execution.support import assert_same, batches_of, ctrl_c_at, loopback_cluster, work_done
 from tests.sets.support import set_test, spectra
 from tests.test_cuda import BATCH, SUBJECT, data, gpu  # noqa: F401
